@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.25)
+project(normfuse VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Fused normalisation operators for transformer models")
+
+option(BUILD_TESTING "Build the tests, and the examples that they run" OFF)
+option(NORMFUSE_BENCHMARKS "Build the benchmarks" OFF)
+option(NORMFUSE_WERROR "Treat warnings as errors" OFF)
+set(NORMFUSE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# A multiply-add that the compiler fused on one target and not on another would change bits.
+add_compile_options(-fno-fast-math -ffp-contract=off -Wall -Wextra -Wshadow
+                    $<$<BOOL:${NORMFUSE_WERROR}>:-Werror>)
+if(NORMFUSE_SANITIZE)
+  add_compile_options(-fsanitize=${NORMFUSE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NORMFUSE_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+include(cmake/highway.cmake)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_subdirectory(src)
+include(cmake/install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+endif()

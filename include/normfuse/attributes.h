@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace normfuse {
+
+/// An integer is also taken where a float is expected. Later releases may append alternatives.
+using AttributeValue = std::variant<std::int64_t, double, bool, std::string>;
+
+struct Attribute {
+  // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading.
+  Attribute(std::string name_, AttributeValue value_)
+      : name(std::move(name_)), value(std::move(value_)) {}
+
+  std::string name;
+  AttributeValue value;
+};
+
+/// An operator's attributes by name, as in `{{"epsilon", 1e-5}, {"rounding", "llama"}}`. Those left
+/// out take their defaults.
+using Attributes = std::vector<Attribute>;
+
+}  // namespace normfuse

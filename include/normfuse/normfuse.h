@@ -1,0 +1,14 @@
+// The whole public API.
+#pragma once
+
+#include "normfuse/attributes.h"
+#include "normfuse/call.h"
+#include "normfuse/dims.h"
+#include "normfuse/dtype.h"
+#include "normfuse/error.h"
+#include "normfuse/half.h"
+#include "normfuse/list_view.h"
+#include "normfuse/norms.h"
+#include "normfuse/plan.h"
+#include "normfuse/tensor.h"
+#include "normfuse/threads.h"

@@ -1,0 +1,58 @@
+# Compiled once, for the shared library and for the tests and tools that reach inside.
+add_library(normfuse_objects OBJECT
+  api/call.cc
+  api/norms.cc
+  api/plan.cc
+  api/verbose.cc
+  core/dims.cc
+  core/environment.cc
+  core/half.cc
+  core/layout.cc
+  core/machine.cc
+  core/names.cc
+  core/tensor.cc
+  core/threads.cc
+  cpu/norm_passes.cc
+  cpu/norm_schedule.cc
+  cpu/norm_slow_path.cc
+  cpu/row_layout.cc
+  cpu/targets.cc
+  ops/add_rms_norm_cast.cc
+  ops/norm_tiling.cc
+  ops/operators.cc
+  prototype/attribute_values.cc
+  prototype/memory_rules.cc
+  prototype/prototype.cc
+  prototype/signature.cc)
+target_include_directories(normfuse_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(normfuse_objects PUBLIC ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX)
+
+# The vector code is explicit. What the compiler adds packs pointers that were stored one by one,
+# which stalls on every call.
+target_compile_options(normfuse_objects PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize
+                                                -fno-math-errno)
+
+add_library(normfuse SHARED)
+add_library(normfuse::normfuse ALIAS normfuse)
+target_link_libraries(normfuse PRIVATE normfuse_objects)
+target_compile_features(normfuse PUBLIC cxx_std_20)
+target_include_directories(normfuse PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(normfuse PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON)
+
+add_library(normfuse_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(normfuse_internal PUBLIC normfuse_objects)
+
+add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL
+  reference/accuracy.cc
+  reference/norms.cc
+  reference/numbers.cc)
+target_include_directories(normfuse_reference PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+
+add_library(normfuse_measure STATIC EXCLUDE_FROM_ALL
+  measure/limit.cc
+  measure/race.cc
+  measure/workload.cc)
+target_link_libraries(normfuse_measure PUBLIC normfuse_internal)

@@ -1,0 +1,71 @@
+#include "normfuse/call.h"
+
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "core/inline_vector.h"
+#include "normfuse/plan.h"
+#include "ops/operators.h"
+#include "prototype/signature.h"
+
+namespace normfuse {
+namespace {
+
+// Views, taken apart as a Plan wants them.
+template <class View>
+struct Unzipped {
+  Unzipped(std::string_view op, ListView<View> views) {
+    if (views.size() > kMaxPorts) {
+      fail(ErrorCode::invalid_argument, op, ": got a list of ", views.size(),
+           " tensors, but no operator has more than ", kMaxPorts);
+    }
+    for (const View& view : views) {
+      descs.push_back(view.desc);
+      addresses.push_back(view.data);
+    }
+  }
+
+  InlineVector<TensorDesc, kMaxPorts> descs;
+  InlineVector<decltype(View::data), kMaxPorts> addresses;
+};
+
+void run_once(const Plan& plan, ListView<const void*> inputs, ListView<void*> outputs) {
+  if (plan.workspace_size() == 0) return plan.run(inputs, outputs);
+  constexpr std::int64_t kBlock = 1024;
+  const auto blocks = static_cast<std::int64_t>(plan.workspace_size() + kBlock - 1) / kBlock;
+  Tensor workspace(DType::uint8, {blocks, kBlock});
+  plan.run(inputs, outputs,
+           {.workspace = std::as_writable_bytes(workspace.values<std::uint8_t>())});
+}
+
+}  // namespace
+
+std::vector<TensorDesc> infer(std::string_view op, ListView<TensorDesc> inputs,
+                              const Attributes& attributes) {
+  const DefaultFloatMode mode;
+  const Signature signature(find_prototype(op), inputs, {}, attributes, Unknowns::allowed);
+  return {signature.outputs.begin(), signature.outputs.end()};
+}
+
+std::vector<Tensor> call(std::string_view op, ListView<ConstTensorView> inputs,
+                         const Attributes& attributes) {
+  const Unzipped<ConstTensorView> in(op, inputs);
+  const Plan plan(op, in.descs, {}, attributes);
+  std::vector<Tensor> outputs;
+  outputs.reserve(plan.outputs().size());
+  InlineVector<void*, kMaxPorts> addresses;
+  for (const TensorDesc& desc : plan.outputs()) {
+    outputs.emplace_back(desc.dtype, desc.shape, desc.format, desc.device);
+    addresses.push_back(outputs.back().data());
+  }
+  run_once(plan, in.addresses, addresses);
+  return outputs;
+}
+
+void call_into(std::string_view op, ListView<ConstTensorView> inputs, ListView<TensorView> outputs,
+               const Attributes& attributes) {
+  const Unzipped<ConstTensorView> in(op, inputs);
+  const Unzipped<TensorView> out(op, outputs);
+  run_once(Plan(op, in.descs, out.descs, attributes), in.addresses, out.addresses);
+}
+
+}  // namespace normfuse

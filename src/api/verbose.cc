@@ -1,0 +1,28 @@
+#include "api/verbose.h"
+
+#include <cmath>
+#include <cstdio>
+
+#include "core/environment.h"
+#include "core/fail.h"
+
+namespace normfuse {
+
+bool is_verbose() {
+  static const bool verbose = environment_choice("NORMFUSE_VERBOSE", {"0", "1"}) == 1;
+  return verbose;
+}
+
+void report_call(const Signature& call, const Tiling& tiling, double microseconds) {
+  std::string line = concat("normfuse: ", call.prototype.name());
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const TensorDesc& input = call.inputs[i];
+    line += concat(" ", call.prototype.inputs()[i].name, "=", input.dtype, input.shape);
+  }
+  line += concat(" target=", tiling.target, " mode=", tiling.mode, " (", tiling.reason,
+                 ") key=", tiling.key, " threads=", tiling.threads, " streaming=", tiling.streaming,
+                 " time=", std::round(microseconds * 100) / 100, "us\n");
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace normfuse

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "normfuse/plan.h"
+#include "prototype/signature.h"
+
+namespace normfuse {
+
+/// NORMFUSE_VERBOSE, read once.
+bool is_verbose();
+
+/// One line on standard error.
+void report_call(const Signature& call, const Tiling& tiling, double microseconds);
+
+}  // namespace normfuse

@@ -1,0 +1,51 @@
+// Integer or exact arithmetic only, so the thread's floating-point mode has no say.
+#include "normfuse/half.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace normfuse {
+namespace {
+
+constexpr std::uint32_t kMagnitude = 0x7FFFFFFF;
+constexpr std::uint32_t kInfinity = 0x7F800000;
+constexpr std::uint32_t kExponentGap = (127 - 15) << 23;
+
+std::uint32_t shift_to_nearest_even(std::uint32_t bits, std::uint32_t shift) {
+  return (bits + (1U << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
+}
+
+std::uint32_t float16_magnitude(std::uint32_t magnitude) {
+  if (magnitude > kInfinity) return 0x7E00;
+  if (magnitude >= kExponentGap + (1U << 23)) {
+    return std::min(shift_to_nearest_even(magnitude - kExponentGap, 13), 0x7C00U);
+  }
+  const std::uint32_t significand = (magnitude & 0x7FFFFF) | 0x800000;
+  return shift_to_nearest_even(significand, std::min(126 - (magnitude >> 23), 31U));
+}
+
+}  // namespace
+
+Float16::Float16(float value) noexcept {
+  const auto wide = std::bit_cast<std::uint32_t>(value);
+  bits = static_cast<std::uint16_t>(((wide >> 16) & 0x8000) | float16_magnitude(wide & kMagnitude));
+}
+
+Float16::operator float() const noexcept {
+  const std::uint32_t magnitude = bits & 0x7FFFU;
+  std::uint32_t wide = (magnitude << 13) + kExponentGap;
+  if (magnitude >= 0x7C00) wide |= kInfinity;
+  if (magnitude < 0x400) {
+    wide = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
+  }
+  return std::bit_cast<float>(wide | (bits & 0x8000U) << 16);
+}
+
+BFloat16::BFloat16(float value) noexcept {
+  const auto wide = std::bit_cast<std::uint32_t>(value);
+  const bool is_nan = (wide & kMagnitude) > kInfinity;
+  bits = static_cast<std::uint16_t>(is_nan ? (wide >> 16) | 0x40 : shift_to_nearest_even(wide, 16));
+}
+
+}  // namespace normfuse

@@ -1,0 +1,28 @@
+// What Linux says of the caches and of this process's share of the CPUs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace normfuse {
+
+/// Data caches, in bytes. The defaults stand in where the system does not tell.
+struct Caches {
+  std::int64_t level1 = 32 << 10;
+  std::int64_t level2 = 512 << 10;
+  std::int64_t last_level = 16 << 20;
+  /// A machine with more CPUs than this has several last-level caches.
+  int cpus_per_last_level = 1 << 20;
+};
+
+/// `root` is put before every path, so that tests can lay out a machine of their own.
+Caches read_caches(const std::string& root);
+
+/// This machine's, read once.
+const Caches& caches();
+
+/// The tightest quota of the process's cgroup (v1 or v2) and its ancestors, in CPUs rounded up.
+std::optional<int> read_cpu_quota(const std::string& root);
+
+}  // namespace normfuse

@@ -1,0 +1,41 @@
+// The names of the public enumerators.
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+#include "normfuse/norms.h"
+#include "normfuse/plan.h"
+#include "normfuse/tensor.h"
+
+namespace normfuse {
+namespace {
+
+template <class Enum, class... Names>
+std::string_view pick(Enum value, const Names&... in_order) {
+  const std::array names{std::string_view(in_order)...};
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names[index] : "invalid";
+}
+
+}  // namespace
+
+std::string_view name_of(DType dtype) noexcept {
+  return pick(dtype, "none", "float64", "float32", "float16", "bfloat16", "int64", "int32", "int16",
+              "int8", "uint8", "bool");
+}
+
+std::string_view name_of(Format format) noexcept {
+  return pick(format, "ND", "NCHW", "NHWC", "NC1HWC0");
+}
+
+std::string_view name_of(DeviceKind kind) noexcept { return pick(kind, "cpu", "cuda"); }
+
+std::string_view name_of(Rounding rounding) noexcept {
+  return pick(rounding, "unfused", "llama", "once");
+}
+
+std::string_view name_of(TilingMode mode) noexcept {
+  return pick(mode, "Normal", "SplitD", "MergeN", "SingleN", "MultiN");
+}
+
+}  // namespace normfuse

@@ -1,0 +1,99 @@
+#include "normfuse/threads.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/environment.h"
+#include "core/fail.h"
+#include "core/machine.h"
+#include "core/parallel.h"
+
+namespace normfuse {
+namespace {
+
+std::atomic<int> requested_threads = 0;
+std::atomic<ThreadPool*> host_pool = nullptr;
+std::atomic<bool> in_forked_child = false;
+
+// libgomp waits for ever on threads that a fork left behind, whoever started them. So this is
+// registered on loading, not on first use.
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+}
+
+// 0 when the user has not said.
+int chosen_threads() {
+  static const int from_environment =
+      environment_integer("NORMFUSE_NUM_THREADS", 1, kMaxThreads).value_or(0);
+  const int requested = requested_threads.load(std::memory_order_relaxed);
+  return requested != 0 ? requested : from_environment;
+}
+
+// OpenMP counts the affinity mask as it was before any binding of its own, and OMP_NUM_THREADS,
+// which launchers set to share a machine among processes.
+int available_cpus() {
+  static const int count = std::min({omp_get_num_procs(), omp_get_max_threads(),
+                                     read_cpu_quota("").value_or(kMaxThreads), kMaxThreads});
+  return count;
+}
+
+class OpenMpPool final : public ThreadPool {
+ public:
+  int worker_count() const override {
+    const int chosen = chosen_threads();
+    if (must_be_serial()) return 1;
+    return chosen != 0 ? chosen : available_cpus();
+  }
+
+  void parallel_for(int count, Task task, const void* state) override {
+    const int team = std::min(count, worker_count());
+    if (team <= 1) {
+      for (int index = 0; index < count; ++index) task(state, index);
+      return;
+    }
+#pragma omp parallel for num_threads(team) schedule(static)
+    for (int index = 0; index < count; ++index) task(state, index);
+  }
+
+ private:
+  static bool must_be_serial() {
+    return in_forked_child.load(std::memory_order_relaxed) || omp_in_parallel() != 0;
+  }
+};
+
+}  // namespace
+
+ThreadPool& get_thread_pool() noexcept {
+  // Never destroyed, so that calls from other static destructors still work.
+  static union Forever {
+    Forever() : pool() {}
+    ~Forever() {}  // NOLINT(modernize-use-equals-default): a union's would be deleted
+    OpenMpPool pool;
+  } built_in;
+  ThreadPool* host = host_pool.load(std::memory_order_acquire);
+  return host != nullptr ? *host : built_in.pool;
+}
+
+void set_thread_pool(ThreadPool* pool) noexcept {
+  host_pool.store(pool, std::memory_order_release);
+}
+
+int usable_workers(const ThreadPool& pool) {
+  const int chosen = chosen_threads();
+  return std::clamp(pool.worker_count(), 1, chosen != 0 ? chosen : kMaxThreads);
+}
+
+int get_num_threads() { return usable_workers(get_thread_pool()); }
+
+void set_num_threads(int count) {
+  if (count < 0 || count > kMaxThreads) {
+    fail(ErrorCode::invalid_argument, "set_num_threads: count is ", count, ", but must be 1 to ",
+         kMaxThreads, ", or 0 for the default");
+  }
+  requested_threads.store(count, std::memory_order_relaxed);
+}
+
+}  // namespace normfuse

@@ -1,0 +1,120 @@
+// The one place where kernels touch tensor elements. Loads widen to float32 vectors and stores
+// narrow, in registers.
+#if defined(NORMFUSE_CPU_CONVERT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef NORMFUSE_CPU_CONVERT_INL_H
+#undef NORMFUSE_CPU_CONVERT_INL_H
+#else
+#define NORMFUSE_CPU_CONVERT_INL_H
+#endif
+
+#include "cpu/bfloat16-inl.h"
+#include "cpu/float16-inl.h"
+#include "cpu/vector-inl.h"
+
+#include <array>
+#include <cstring>
+
+HWY_BEFORE_NAMESPACE();
+namespace normfuse::cpu::HWY_NAMESPACE {
+
+/// Steps of a kernel whose activations are T. Its tensors are T or float32. Which element is in
+/// which lane depends on T alone, so that they all agree.
+template <class T>
+class Steps {
+ public:
+  /// Whether `a` has the step's even elements and `b` its odd ones, rather than its two halves.
+  static constexpr bool kEvenOdd = std::is_same_v<T, BFloat16>;
+
+  template <class Element>
+  static HWY_INLINE void load(Whole /*access*/, const Element* from, VF& a, VF& b) {
+    if constexpr (kEvenOdd) {
+      bf16::load(from, a, b);
+    } else if constexpr (std::is_same_v<Element, Float16>) {
+      a = f16::load(from);
+      b = f16::load(from + lanes());
+    } else {
+      a = hn::LoadU(DF(), from);
+      b = hn::LoadU(DF(), from + lanes());
+    }
+  }
+
+  /// The other elements read as zero.
+  template <class Element>
+  static HWY_INLINE void load(First first, const Element* from, VF& a, VF& b) {
+    HWY_ALIGN std::array<Element, kMaxStep> buffer{};
+    copy_first</*kToBuffer=*/true>(first.count, from, buffer.data());
+    load(Whole(), buffer.data(), a, b);
+  }
+
+  /// Rounds to nearest, ties to even.
+  template <class Access, class Element>
+  static HWY_INLINE void store(Access access, VF a, VF b, Element* to) {
+    if constexpr (std::is_same_v<Access, First>) {
+      HWY_ALIGN std::array<Element, kMaxStep> buffer;
+      store(Whole(), a, b, buffer.data());
+      copy_first</*kToBuffer=*/false>(access.count, buffer.data(), to);
+    } else if constexpr (kEvenOdd) {
+      bf16::store(access, a, b, to);
+    } else if constexpr (std::is_same_v<Element, Float16>) {
+      f16::store(access, a, b, to);
+    } else {
+      put(access, DF(), a, to);
+      put(access, DF(), b, to + lanes());
+    }
+  }
+
+  // Next to a store of the same values as T, the compiler does the common work of these two once.
+
+  /// What storing as T and loading again would give.
+  static HWY_INLINE VF round(VF v) {
+    if constexpr (kEvenOdd) return bf16::round(v);
+    if constexpr (std::is_same_v<T, Float16>) return f16::round(v);
+    return v;
+  }
+
+  /// Stores `round(a)` and `round(b)`.
+  template <class Access>
+  static HWY_INLINE void store_rounded(Access access, VF a, VF b, float* to) {
+    if constexpr (kEvenOdd && !std::is_same_v<Access, First>) {
+      bf16::store_rounded(access, a, b, to);
+    } else {
+      store(access, round(a), round(b), to);
+    }
+  }
+
+  /// Rounding to bfloat16 would carry a NaN's lower payload into its sign. Arithmetic and 16-bit
+  /// loads make no such NaN, so only float32 from the user must pass through here on its way.
+  static HWY_INLINE VF clean_nan(VF v) {
+    return kEvenOdd ? hn::IfThenElse(hn::Eq(v, v), v, float_of(splat(0x7FC00000))) : v;
+  }
+
+ private:
+  // Touches no byte of the tensor past `count` elements. The buffer holds a whole step.
+  template <bool kToBuffer, class Element>
+  static HWY_INLINE void copy_first(std::size_t count, const Element* from, Element* to) {
+#if HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SCALAR
+    std::memcpy(to, from, count * sizeof(Element));
+#else
+    using Lane = hwy::UnsignedFromSize<sizeof(Element)>;
+    const hn::Repartition<Lane, DF> d;
+    if (count > kMaxStep) __builtin_unreachable();
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < step_size(); i += hn::Lanes(d)) {
+      const auto mask = hn::FirstN(d, count > i ? count - i : 0);
+      const Lane* source = reinterpret_cast<const Lane*>(from) + i;
+      Lane* target = reinterpret_cast<Lane*>(to) + i;
+      // Whole vectors on the buffer's side let the compiler do without it.
+      if constexpr (kToBuffer) {
+        hn::Store(hn::MaskedLoad(mask, d, source), d, target);
+      } else {
+        hn::BlendedStore(hn::Load(d, source), mask, d, target);
+      }
+    }
+#endif
+  }
+};
+
+}  // namespace normfuse::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

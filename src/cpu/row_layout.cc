@@ -1,0 +1,82 @@
+#include "cpu/row_layout.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/layout.h"
+
+namespace normfuse::cpu {
+namespace {
+
+template <std::size_t kSize>
+void copy_strided(const std::byte* from, std::int64_t stride, std::int64_t count, std::byte* to) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * kSize, from + i * stride * std::int64_t{kSize}, kSize);
+  }
+}
+
+}  // namespace
+
+RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
+  const Dims& shape = descs[kX1]->shape;
+  const std::size_t leading = shape.size() - row_axes;
+  cols_ = count_elements(shape, leading, shape.size());
+  // The strides of an empty tensor mean nothing, and may be anything.
+  const bool is_empty = count_elements(shape) == 0;
+  for (std::size_t index = is_empty ? 0 : leading; index-- > 0;) {
+    if (shape[index] == 1) continue;
+    Axis axis{shape[index], {}};
+    bool merges = !axes_.empty();
+    for (std::size_t operand = 0; operand < kOperands; ++operand) {
+      const TensorDesc& desc = *descs[operand];
+      if (operand == kGamma) continue;
+      const std::int64_t stride = desc.strides.empty()
+                                      ? count_elements(desc.shape, index + 1, desc.shape.size())
+                                      : desc.strides[index];
+      axis.stride_bytes[operand] = stride * static_cast<std::int64_t>(size_of(desc.dtype));
+      merges = merges && axis.stride_bytes[operand] ==
+                             axes_.back().stride_bytes[operand] * axes_.back().length;
+    }
+    if (merges) {
+      axes_.back().length *= axis.length;
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+  if (axes_.empty()) axes_.push_back({1, {}});
+}
+
+Tile RowLayout::run_at(const Addresses& base, std::int64_t first, std::int64_t last) const {
+  const Axis& inner = axes_[0];
+  Tile run{base, inner.stride_bytes, std::min(inner.length, last - first), cols_, nullptr, 0};
+  std::int64_t rest = first;
+  for (const Axis* axis = axes_.begin(); rest != 0; ++axis) {
+    const std::int64_t index = rest % axis->length;
+    rest /= axis->length;
+    if (axis == &inner) run.rows = std::min(run.rows, inner.length - index);
+    for (std::size_t operand = 0; operand < kOperands; ++operand) {
+      run.data[operand] += index * axis->stride_bytes[operand];
+    }
+  }
+  return run;
+}
+
+void gather(const TensorDesc& desc, std::size_t row_axes, const std::byte* row, std::int64_t first,
+            std::int64_t count, std::byte* dense) {
+  const auto size = static_cast<std::int64_t>(size_of(desc.dtype));
+  const auto copy = size == 2 ? copy_strided<2> : copy_strided<4>;
+  const std::size_t rank = desc.shape.size();
+  const std::int64_t inner = desc.shape[rank - 1];
+  for (std::int64_t done = 0; done < count;) {
+    std::int64_t offset = 0;
+    std::int64_t rest = first + done;
+    const std::int64_t piece = std::min(inner - rest % inner, count - done);
+    for (std::size_t axis = rank; axis-- > rank - row_axes; rest /= desc.shape[axis]) {
+      offset += rest % desc.shape[axis] * desc.strides[axis];
+    }
+    copy(row + offset * size, desc.strides[rank - 1], piece, dense + done * size);
+    done += piece;
+  }
+}
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,39 @@
+// Finding rows in strided tensors.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/inline_vector.h"
+#include "cpu/norm_passes.h"
+#include "normfuse/tensor.h"
+
+namespace normfuse::cpu {
+
+using Addresses = std::array<std::byte*, kOperands>;
+using OperandDescs = std::array<const TensorDesc*, kOperands>;
+
+/// The leading axes of all operands, merged wherever every one of them allows it.
+class RowLayout {
+ public:
+  RowLayout(const OperandDescs& descs, std::size_t row_axes);
+
+  /// The rows from `first` on that lie evenly spaced, up to `last`.
+  Tile run_at(const Addresses& base, std::int64_t first, std::int64_t last) const;
+
+ private:
+  struct Axis {
+    std::int64_t length;
+    std::array<std::int64_t, kOperands> stride_bytes;
+  };
+
+  InlineVector<Axis, kMaxRank> axes_;  // Innermost first; never empty.
+  std::int64_t cols_;
+};
+
+/// Copies `count` elements of a row that is not dense, from column `first` on, to `dense`.
+void gather(const TensorDesc& desc, std::size_t row_axes, const std::byte* row, std::int64_t first,
+            std::int64_t count, std::byte* dense);
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace normfuse::measure {
+
+/// Times a subject against rivals in turns, so that a noisy machine slows them all alike.
+class Race {
+ public:
+  using Runner = std::function<void()>;
+
+  Race(Runner subject, std::vector<Runner> rivals);
+
+  /// Each runner in turn warms the caches its own way, then is timed. Returns the subject's seconds
+  /// per call.
+  double run_round();
+
+  // Medians over the rounds so far. The rival is the one with the best median.
+  double subject_seconds() const;
+  double rival_seconds() const;
+  /// The rival's time over the subject's, round by round: above 1 when the subject is faster.
+  double ratio() const;
+
+ private:
+  struct Lane {
+    Runner runner;
+    std::int64_t calls_per_round = 1;
+    std::vector<double> seconds{};
+  };
+
+  const Lane& best_rival() const;
+
+  std::vector<Lane> lanes_;  // The subject is first.
+};
+
+}  // namespace normfuse::measure

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "measure/limit.h"
+#include "normfuse/normfuse.h"
+
+namespace normfuse::measure {
+
+/// Seeded values, uniform in [centre - 1, centre + 1).
+Tensor random_tensor(DType dtype, const Dims& shape, std::uint32_t seed, float centre = 0);
+
+/// Random inputs of AddRmsNormCast and room for its outputs.
+class Workload {
+ public:
+  Workload(DType dtype, std::int64_t rows, std::int64_t cols);
+
+  Plan plan(const AddRmsNormOptions& attributes = {}, const PlanOptions& options = {}) const;
+  /// Runs `plan` on these tensors, which must outlive the result.
+  std::function<void()> runner(const Plan& plan);
+  Traffic traffic();
+
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+}  // namespace normfuse::measure

@@ -1,0 +1,91 @@
+#include "ops/norm_tiling.h"
+
+#include <algorithm>
+
+namespace normfuse {
+namespace {
+
+// About 3 microseconds of work. Handing a spinning thread its part takes nearly as long.
+constexpr double kLeastBytesPerThread = 256 << 10;
+// SplitD meets its threads twice per row.
+constexpr double kLeastSplitBytesPerThread = 2 * kLeastBytesPerThread;
+constexpr std::int64_t kMostShortCols = 256;
+
+// Sizes are float64 here because a broadcast view can stand for more than 2^63 bytes of traffic.
+double row_bytes(const NormWork& work) {
+  return static_cast<double>(work.cols) * static_cast<double>(work.bytes_per_element);
+}
+double total_bytes(const NormWork& work) {
+  return static_cast<double>(work.rows) * row_bytes(work);
+}
+
+int threads_worth(double bytes, double least_each, std::int64_t available) {
+  return static_cast<int>(std::max(std::min(bytes / least_each, double(available)), 1.0));
+}
+
+int threads_for(TilingMode mode, const NormWork& work, int available) {
+  if (mode == TilingMode::split_d) {
+    return threads_worth(row_bytes(work), kLeastSplitBytesPerThread, available);
+  }
+  return threads_worth(total_bytes(work), kLeastBytesPerThread,
+                       std::min<std::int64_t>(available, work.rows));
+}
+
+struct Choice {
+  TilingMode mode;
+  std::string_view reason;
+};
+
+Choice choose_mode(const NormWork& work, const Caches& caches, const PlanOptions& options) {
+  if (options.mode) return {*options.mode, "forced"};
+  const int by_rows = threads_for(TilingMode::normal, work, options.threads);
+  // Width alone is no reason to split: with a row for each thread, whole rows measure faster.
+  if (may_split(work, options)) {
+    const int by_columns = threads_for(TilingMode::split_d, work, options.threads);
+    const std::int64_t longest_block = (work.rows + by_rows - 1) / by_rows;
+    const double speed_by_rows = double(work.rows) / double(longest_block);
+    if (by_columns > 1.2 * speed_by_rows) {
+      return {TilingMode::split_d, "too few wide rows for the threads"};
+    }
+  }
+  const bool several_fit = 2 * row_bytes(work) <= double(caches.level1);
+  if (work.rows <= (several_fit ? by_rows : options.threads)) {
+    return {TilingMode::single_n, "at most one row per thread"};
+  }
+  if (work.cols <= kMostShortCols) return {TilingMode::merge_n, "short rows"};
+  if (several_fit) {
+    return {TilingMode::multi_n, "several rows fit in the first-level cache"};
+  }
+  return {TilingMode::normal, "a row is long enough to work on alone"};
+}
+
+bool exceeds_caches(const NormWork& work, const Caches& caches, int threads) {
+  const int last_levels = (threads - 1) / caches.cpus_per_last_level + 1;
+  // Half, because the last level is never ours alone.
+  const double room = 0.5 * double(caches.last_level) * last_levels;
+  return total_bytes(work) > std::max(room, double(caches.level2) * threads);
+}
+
+int dtype_key(DType dtype) { return dtype == DType::float16 ? 1 : dtype == DType::float32 ? 2 : 3; }
+
+}  // namespace
+
+bool may_split(const NormWork& work, const PlanOptions& options) {
+  if (work.rows == 0) return false;
+  if (options.mode) return options.mode == TilingMode::split_d;
+  return row_bytes(work) >= 2 * kLeastSplitBytesPerThread;
+}
+
+Tiling choose_tiling(const NormWork& work, const Caches& caches, const PlanOptions& options) {
+  const auto [mode, reason] = choose_mode(work, caches, options);
+  const int threads = threads_for(mode, work, options.threads);
+  return {.rows = work.rows,
+          .cols = work.cols,
+          .mode = mode,
+          .key = 10 * dtype_key(work.dtype) + static_cast<int>(mode),
+          .reason = reason,
+          .threads = threads,
+          .streaming = options.streaming.value_or(exceeds_caches(work, caches, threads))};
+}
+
+}  // namespace normfuse

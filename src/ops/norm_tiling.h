@@ -1,0 +1,26 @@
+// Choosing a norm's tiling mode, threads and kind of store.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/machine.h"
+#include "normfuse/plan.h"
+
+namespace normfuse {
+
+struct NormWork {
+  DType dtype;
+  std::int64_t rows;
+  std::int64_t cols;
+  /// Read and written, over all operands that have x's shape.
+  std::int64_t bytes_per_element;
+};
+
+/// Fills in all but the target. `options.threads` is at least 1.
+Tiling choose_tiling(const NormWork& work, const Caches& caches, const PlanOptions& options);
+
+/// Whether some number of threads could lead to SplitD, and so to a workspace.
+bool may_split(const NormWork& work, const PlanOptions& options);
+
+}  // namespace normfuse

@@ -1,0 +1,112 @@
+#include "prototype/memory_rules.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.h"
+
+namespace normfuse {
+
+MemoryRules::MemoryRules(const Signature& signature) : signature_(signature) {
+  const Prototype& prototype = signature.prototype;
+  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
+    add_operand(signature.inputs[i], prototype.inputs()[i].name);
+  }
+  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
+    add_operand(signature.outputs[i], prototype.outputs()[i].name);
+    check_output_layout(prototype.outputs()[i], signature.outputs[i]);
+  }
+}
+
+void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
+  const Argument argument{signature_.prototype.name(), name};
+  check_device(desc.device, argument);
+  const ByteSpan span = checked_span(desc, argument);
+  operands_.push_back(
+      {span.first, static_cast<std::uintptr_t>(span.last - span.first), size_of(desc.dtype) - 1});
+}
+
+void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& desc) const {
+  if (is_dense(desc, desc.shape.size()) || count_elements(desc.shape) == 0) return;
+  const bool by_rows = port.layout == OutputLayout::dense_rows;
+  if (by_rows && is_dense(desc, signature_.row_axes.value_or(0)) && has_distinct_elements(desc)) {
+    return;
+  }
+  fail(ErrorCode::invalid_layout, signature_.prototype.name(), ": ", port.name, " has shape ",
+       desc.shape, " and strides ", desc.strides, ", but must ",
+       by_rows ? "have dense rows that do not overlap or interleave" : "be contiguous");
+}
+
+void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
+                                  std::span<const std::byte> workspace) const {
+  if (inputs.size() != signature_.inputs.size() || outputs.size() != signature_.outputs.size()) {
+    fail(ErrorCode::invalid_argument, signature_.prototype.name(), ": got ", inputs.size(),
+         " inputs and ", outputs.size(), " outputs, but the plan has ", signature_.inputs.size(),
+         " and ", signature_.outputs.size());
+  }
+  struct Placed {
+    std::uintptr_t first;
+    std::uintptr_t last;
+    std::size_t operand;
+  };
+  std::array<Placed, 2 * kMaxPorts + 1> placed;
+  std::size_t count = 0;
+  const auto place = [&](std::size_t operand, std::uintptr_t first, std::uintptr_t size) {
+    if (operand >= inputs.size()) {
+      for (std::size_t i = 0; i < count; ++i) {
+        if (first < placed[i].last && placed[i].first < first + size) [[unlikely]] {
+          check_overlap(placed[i].operand, operand, placed[i].first == first);
+        }
+      }
+    }
+    placed[count++] = {first, first + size, operand};
+  };
+
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Operand& operand = operands_[i];
+    if (operand.size == 0) continue;
+    const auto address = reinterpret_cast<std::uintptr_t>(
+        i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]);
+    if (address == 0 || (address & operand.misalignment_mask) != 0) refuse_address(i, address);
+    place(i, address + static_cast<std::uintptr_t>(operand.first_byte), operand.size);
+  }
+  if (!workspace.empty()) {
+    place(operands_.size(), reinterpret_cast<std::uintptr_t>(workspace.data()), workspace.size());
+  }
+}
+
+void MemoryRules::check_overlap(std::size_t read, std::size_t written, bool same_address) const {
+  const std::size_t output = written - signature_.inputs.size();
+  bool may_be_exactly = false;
+  if (output < signature_.outputs.size()) {
+    const std::vector<InputRef>& allowed = signature_.prototype.outputs()[output].overwritable;
+    may_be_exactly = std::ranges::find(allowed, read, &InputRef::index) != allowed.end();
+  }
+  if (may_be_exactly && same_address &&
+      same_placement(signature_.inputs[read], signature_.outputs[output])) {
+    return;
+  }
+  fail(ErrorCode::overlap, signature_.prototype.name(), ": ", name_of_operand(written),
+       " overlaps ", name_of_operand(read), ", but must lie apart from it",
+       may_be_exactly ? ", or be exactly it (the same address and strides)" : "");
+}
+
+void MemoryRules::refuse_address(std::size_t operand, std::uintptr_t address) const {
+  const std::string& op = signature_.prototype.name();
+  if (address == 0) {
+    fail(ErrorCode::missing_argument, op, ": ", name_of_operand(operand),
+         " has null data, but is not empty");
+  }
+  const std::uintptr_t mask = operands_[operand].misalignment_mask;
+  fail(ErrorCode::invalid_layout, op, ": ", name_of_operand(operand), " has an address of ",
+       address & mask, " modulo ", mask + 1, ", but must be aligned to its elements");
+}
+
+std::string_view MemoryRules::name_of_operand(std::size_t operand) const {
+  const Prototype& prototype = signature_.prototype;
+  if (operand < prototype.inputs().size()) return prototype.inputs()[operand].name;
+  if (operand == operands_.size()) return "the workspace";
+  return prototype.outputs()[operand - prototype.inputs().size()].name;
+}
+
+}  // namespace normfuse

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/inline_vector.h"
+#include "core/layout.h"
+#include "normfuse/list_view.h"
+#include "prototype/signature.h"
+
+namespace normfuse {
+
+/// The rules on where a call's tensors lie: devices and strides when it is made, and addresses at
+/// every run.
+class MemoryRules {
+ public:
+  /// `signature` must outlive this.
+  explicit MemoryRules(const Signature& signature);
+
+  /// `workspace` is the part that the kernel will write.
+  void check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
+                       std::span<const std::byte> workspace) const;
+
+ private:
+  // Operands are numbered inputs first, then outputs, then the workspace.
+  struct Operand {
+    std::int64_t first_byte;
+    std::uintptr_t size;
+    std::uintptr_t misalignment_mask;
+  };
+
+  void add_operand(const TensorDesc& desc, std::string_view name);
+  void check_output_layout(const PortRules& port, const TensorDesc& desc) const;
+  void check_overlap(std::size_t read, std::size_t written, bool same_address) const;
+  [[noreturn]] void refuse_address(std::size_t operand, std::uintptr_t address) const;
+  std::string_view name_of_operand(std::size_t operand) const;
+
+  const Signature& signature_;
+  InlineVector<Operand, 2 * kMaxPorts> operands_;
+};
+
+}  // namespace normfuse

@@ -1,0 +1,131 @@
+// An operator's declaration. Checks and inference follow from it.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "normfuse/attributes.h"
+#include "normfuse/dims.h"
+#include "normfuse/dtype.h"
+#include "normfuse/tensor.h"
+
+namespace normfuse {
+
+class Kernel;
+struct PlanOptions;
+struct Signature;
+
+/// The most inputs, outputs or attributes that an operator can have, each.
+inline constexpr std::size_t kMaxPorts = 12;
+
+/// An input that a rule refers to. The prototype fills in the index.
+struct InputRef {
+  std::string name;
+  std::size_t index = 0;
+};
+
+enum class ShapeRule {
+  any,
+  same_as,        ///< The other tensor's shape.
+  trailing_axes,  ///< Its last k axes, k >= 1, which are the ones normalised.
+  one_per_row,    ///< Its shape with 1 on each normalised axis.
+};
+
+enum class OutputLayout { contiguous, dense_rows };
+
+struct PortRules {
+  std::string name;
+  std::string description;
+  /// It may have that input's dtype or one of `dtypes`. An inferred output takes the first of
+  /// these.
+  std::optional<InputRef> dtype_source{};
+  std::vector<DType> dtypes{};
+  Format format = Format::nd;
+  std::size_t min_rank = 0;
+  std::size_t max_rank = kMaxRank;
+  ShapeRule shape_rule = ShapeRule::any;
+  InputRef shape_source{};
+  OutputLayout layout = OutputLayout::contiguous;
+  /// The inputs that this output may be, exactly.
+  std::vector<InputRef> overwritable{};
+};
+
+/// Builds the rules of an input or an output. They refer to inputs declared before it.
+class Port {
+ public:
+  Port(std::string name, std::string description);
+
+  Port& dtypes(std::vector<DType> allowed);
+  Port& dtype_of(std::string input);
+  Port& rank(std::size_t least, std::size_t most);
+  Port& shape_of(std::string input);
+  Port& trailing_axes_of(std::string input);
+  Port& one_per_row_of(std::string input);
+  /// An output that needs only dense rows that do not overlap, rather than to be contiguous.
+  Port& dense_rows();
+  Port& may_overwrite(const std::vector<std::string>& inputs);
+
+  const PortRules& rules() const { return rules_; }
+
+ private:
+  Port& shape(ShapeRule rule, std::string input);
+
+  PortRules rules_;
+};
+
+struct AttributeRules {
+  std::string name;
+  std::string description;
+  /// Also gives the kind. A float is rounded to float32 on entry, and must be finite there and not
+  /// have vanished.
+  AttributeValue default_value;
+  double least = -std::numeric_limits<double>::infinity();
+  std::vector<std::string> choices{};
+};
+
+class Prototype {
+ public:
+  /// Makes the kernel for a call that has passed every check.
+  using Planner = std::unique_ptr<const Kernel> (*)(const Signature&, const PlanOptions&);
+
+  Prototype(std::string name, std::string description, Planner make_kernel);
+
+  Prototype& input(const Port& port);
+  Prototype& output(const Port& port);
+  Prototype& attribute(AttributeRules rules);
+
+  const std::string& name() const { return name_; }
+  const std::string& description() const { return description_; }
+  const std::vector<PortRules>& inputs() const { return inputs_; }
+  const std::vector<PortRules>& outputs() const { return outputs_; }
+  const std::vector<AttributeRules>& attributes() const { return attributes_; }
+  Planner planner() const { return planner_; }
+
+ private:
+  PortRules resolved(const Port& port) const;
+  void resolve(InputRef& reference, std::string_view user) const;
+  void check_room(std::size_t used, std::string_view name) const;
+
+  std::string name_;
+  std::string description_;
+  Planner planner_;
+  std::vector<PortRules> inputs_;
+  std::vector<PortRules> outputs_;
+  std::vector<AttributeRules> attributes_;
+};
+
+/// The names of ports or attributes, for messages.
+template <class Rules>
+std::vector<std::string_view> names_of(const std::vector<Rules>& all) {
+  std::vector<std::string_view> names;
+  names.reserve(all.size());
+  for (const Rules& rules : all) names.push_back(rules.name);
+  return names;
+}
+
+}  // namespace normfuse

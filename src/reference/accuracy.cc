@@ -1,0 +1,44 @@
+#include "reference/accuracy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "reference/numbers.h"
+
+namespace normfuse::reference {
+
+void Expected::add_rounded(DType dtype, double exact, int ulps) {
+  const double rounded = round_to(dtype, exact);
+  add(rounded, std::isfinite(rounded) && exact != 0 ? ulps * spacing(dtype, rounded) : 0);
+}
+
+void Expected::add_float32(double exact) {
+  const double rounded = round_to(DType::float32, exact);
+  if (!std::isfinite(rounded) || exact == 0) return add(rounded, 0);
+  add(exact, std::max(0x1p-20 * std::abs(exact), 0x1p-149));
+}
+
+Comparison compare(const ConstTensorView& result, const Expected& expected) {
+  const std::vector<double> values = read(result);
+  if (values.size() != expected.values.size()) {
+    throw std::invalid_argument("the result and the reference differ in size");
+  }
+  Comparison comparison{.elements = static_cast<std::int64_t>(values.size())};
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double got = values[i];
+    const double wanted = expected.values[i];
+    if (std::isnan(got) && std::isnan(wanted)) continue;
+    if (got == wanted && std::signbit(got) == std::signbit(wanted)) continue;
+    ++comparison.unequal;
+    if (expected.tolerances[i] > 0 && std::abs(got - wanted) <= expected.tolerances[i]) continue;
+    if (comparison.beyond_tolerance++ == 0) {
+      comparison.where = static_cast<std::int64_t>(i);
+      comparison.got = got;
+      comparison.wanted = wanted;
+    }
+  }
+  return comparison;
+}
+
+}  // namespace normfuse::reference

@@ -1,0 +1,97 @@
+#include "reference/numbers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace normfuse::reference {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Layout {
+  int exponent_bits;
+  int fraction_bits;
+
+  int bias() const { return (1 << (exponent_bits - 1)) - 1; }
+  std::uint32_t top_exponent() const { return (1U << exponent_bits) - 1; }
+  // Subnormals share the smallest normal exponent.
+  int exponent_of(double value) const { return std::max(std::ilogb(value), 1 - bias()); }
+};
+
+Layout layout_of(DType dtype) {
+  if (dtype == DType::float16) return {5, 10};
+  return {8, dtype == DType::bfloat16 ? 7 : 23};
+}
+
+}  // namespace
+
+double spacing(DType dtype, double value) {
+  const Layout layout = layout_of(dtype);
+  return std::ldexp(1.0, layout.exponent_of(value) - layout.fraction_bits);
+}
+
+double least_normal(DType dtype) { return std::ldexp(1.0, 1 - layout_of(dtype).bias()); }
+
+double round_to(DType dtype, double value) {
+  if (!std::isfinite(value) || value == 0) return value;
+  const double step = spacing(dtype, value);
+  const double rounded = std::nearbyint(value / step) * step;
+  const bool overflows = rounded != 0 && std::ilogb(rounded) > layout_of(dtype).bias();
+  return overflows ? std::copysign(kInfinity, value) : rounded;
+}
+
+double decode(DType dtype, std::uint32_t bits) {
+  const Layout layout = layout_of(dtype);
+  const std::uint32_t one = 1U << layout.fraction_bits;
+  const std::uint32_t fraction = bits % one;
+  const std::uint32_t exponent = bits / one & layout.top_exponent();
+  const double sign = (bits / one >> layout.exponent_bits) != 0 ? -1 : 1;
+  if (exponent == layout.top_exponent()) return fraction == 0 ? sign * kInfinity : std::nan("");
+  const int power = std::max(static_cast<int>(exponent), 1) - layout.bias() - layout.fraction_bits;
+  return sign * std::ldexp(exponent == 0 ? fraction : one + fraction, power);
+}
+
+std::uint32_t encode(DType dtype, double value) {
+  const Layout layout = layout_of(dtype);
+  const std::uint32_t one = 1U << layout.fraction_bits;
+  const std::uint32_t sign = std::signbit(value) ? one << layout.exponent_bits : 0;
+  const double magnitude = std::abs(round_to(dtype, value));
+  if (std::isnan(magnitude)) return layout.top_exponent() * one + one / 2;
+  if (std::isinf(magnitude)) return sign + layout.top_exponent() * one;
+  if (magnitude == 0) return sign;
+  const auto binades =
+      static_cast<std::uint32_t>(layout.exponent_of(magnitude) + layout.bias() - 1);
+  return sign + binades * one + static_cast<std::uint32_t>(magnitude / spacing(dtype, magnitude));
+}
+
+std::vector<std::int64_t> offsets_of(const TensorDesc& desc) {
+  std::vector<std::int64_t> offsets{0};
+  for (std::size_t axis = desc.shape.size(); axis-- > 0;) {
+    const auto inner = static_cast<std::int64_t>(offsets.size());
+    const std::int64_t stride = desc.strides.empty() ? inner : desc.strides[axis];
+    offsets.resize(inner * desc.shape[axis]);
+    for (std::int64_t index = 1; index < desc.shape[axis]; ++index) {
+      for (std::int64_t i = 0; i < inner; ++i) {
+        offsets[index * inner + i] = offsets[i] + index * stride;
+      }
+    }
+  }
+  return offsets;
+}
+
+std::vector<double> read(const ConstTensorView& tensor) {
+  const auto size = static_cast<std::int64_t>(size_of(tensor.desc.dtype));
+  const std::vector<std::int64_t> offsets = offsets_of(tensor.desc);
+  std::vector<double> values;
+  values.reserve(offsets.size());
+  for (const std::int64_t offset : offsets) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, static_cast<const char*>(tensor.data) + offset * size, size);
+    values.push_back(decode(tensor.desc.dtype, bits));
+  }
+  return values;
+}
+
+}  // namespace normfuse::reference

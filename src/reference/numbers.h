@@ -1,0 +1,33 @@
+// Floating-point formats from their definitions, in float64. Nothing here is shared with the
+// kernels, or with the public Float16 and BFloat16.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "normfuse/tensor.h"
+
+namespace normfuse::reference {
+
+// `dtype` is float16, bfloat16 or float32.
+
+/// The distance between neighbouring values of `dtype` at `value`.
+double spacing(DType dtype, double value);
+
+double least_normal(DType dtype);
+
+/// To nearest, ties to even; Inf on overflow.
+double round_to(DType dtype, double value);
+
+double decode(DType dtype, std::uint32_t bits);
+
+/// The bits of `round_to(dtype, value)`.
+std::uint32_t encode(DType dtype, double value);
+
+/// Each element's distance from the tensor's address, in elements, in row-major order.
+std::vector<std::int64_t> offsets_of(const TensorDesc& desc);
+
+/// The elements, in row-major order.
+std::vector<double> read(const ConstTensorView& tensor);
+
+}  // namespace normfuse::reference

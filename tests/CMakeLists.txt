@@ -1,0 +1,56 @@
+find_package(GTest REQUIRED CONFIG)
+include(GoogleTest)
+
+add_library(normfuse_test_support STATIC
+  support/guarded_tensor.cc
+  support/problem.cc)
+target_include_directories(normfuse_test_support PUBLIC .)
+target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmock)
+# Test code is compiled for a quick build; the library under test keeps its own flags.
+target_compile_options(normfuse_test_support PUBLIC -O1)
+
+add_executable(normfuse_tests
+  accuracy_test.cc
+  aliasing_test.cc
+  allocation_test.cc
+  convert_test.cc
+  environment_test.cc
+  errors_test.cc
+  inference_test.cc
+  known_values_test.cc
+  machine_test.cc
+  reference_test.cc
+  same_bits_test.cc
+  tensor_test.cc
+  threads_test.cc
+  tiling_test.cc
+  views_test.cc)
+target_link_libraries(normfuse_tests PRIVATE
+  normfuse_test_support normfuse_internal GTest::gmock_main)
+target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
+gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+
+function(add_example_test example expected)
+  add_test(NAME Example.${example} COMMAND example_${example})
+  set_tests_properties(Example.${example} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}\n$")
+endfunction()
+add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
+add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
+
+# Sanitized code needs its runtime linked first, and more address space than an emulator gives.
+if(NORMFUSE_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+add_test(NAME Install.MovedPrefix
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
+set_tests_properties(Install.MovedPrefix PROPERTIES
+  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+
+find_program(QEMU qemu-x86_64)
+if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  foreach(cpu qemu64 Nehalem)
+    add_test(NAME OldCpu.${cpu}
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*)
+  endforeach()
+endif()

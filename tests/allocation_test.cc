@@ -1,0 +1,50 @@
+// A planned call allocates nothing.
+#include <atomic>
+#include <cstdlib>
+
+#include "support/problem.h"
+
+// The sanitizers bring their own operator new, which checks more than this one.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+namespace {
+std::atomic<std::size_t> allocations = 0;
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  void* memory = std::malloc(size);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
+
+namespace normfuse::test {
+namespace {
+
+TEST(Allocation, NoneInAPlannedCall) {
+  for (const Dims& strides : {Dims{}, Dims{1, 2}}) {
+    Problem problem = random_problem(DType::bfloat16, 2, 100000);
+    problem.inputs[0] = problem.inputs[0].copy(strides);
+    const Tensors& in = problem.inputs;
+    const Tensors out = problem.new_outputs();
+    for_each_variant([&](const PlanOptions& how) {
+      const std::size_t before_planning = allocations;
+      const Plan plan = problem.plan({}, how);
+      std::vector<std::byte> workspace(plan.workspace_size());
+      const std::size_t before_running = allocations;
+      plan.run({in[0].data(), in[1].data(), in[2].data()},
+               {out[0].data(), out[1].data(), out[2].data(), out[3].data()}, {workspace});
+      EXPECT_EQ(allocations, before_running);
+      EXPECT_GT(before_running, before_planning) << "the counter is not counting";
+    });
+  }
+}
+
+}  // namespace
+}  // namespace normfuse::test
+
+#endif

@@ -1,0 +1,182 @@
+#include "support/problem.h"
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "core/fail.h"
+#include "reference/norms.h"
+
+namespace normfuse {
+
+void PrintTo(const Dims& dims, std::ostream* out) { *out << to_string(dims); }
+
+namespace test {
+namespace {
+
+std::vector<TensorDesc> descs_of(const Tensors& tensors) {
+  std::vector<TensorDesc> descs;
+  for (const GuardedTensor& tensor : tensors) descs.push_back(tensor.desc());
+  return descs;
+}
+
+template <class Address>
+std::vector<Address> addresses_of(const Tensors& tensors) {
+  std::vector<Address> addresses;
+  for (const GuardedTensor& tensor : tensors) addresses.push_back(tensor.data());
+  return addresses;
+}
+
+bool has_fma(std::string_view target) {
+  return target != "sse4" && target != "ssse3" && target != "scalar";
+}
+
+}  // namespace
+
+Plan Problem::plan(const Tensors& outputs, const PlanOptions& how) const {
+  return {"AddRmsNormCast", descs_of(inputs), descs_of(outputs), options, how};
+}
+
+Tensors Problem::new_outputs(Placement placement) const {
+  const Plan inferred = plan();
+  Tensors outputs;
+  for (const TensorDesc& desc : inferred.outputs()) outputs.emplace_back(desc, placement);
+  return outputs;
+}
+
+void Problem::run_into(const Tensors& outputs, const PlanOptions& how, ThreadPool* pool) const {
+  const Plan planned = plan(outputs, how);
+  const GuardedTensor workspace({DType::uint8, {std::int64_t(planned.workspace_size())}});
+  planned.run(addresses_of<const void*>(inputs), addresses_of<void*>(outputs),
+              {{static_cast<std::byte*>(workspace.data()), planned.workspace_size()}, pool});
+  for (const GuardedTensor& output : outputs) EXPECT_TRUE(output.gaps_untouched());
+}
+
+Tensors Problem::run(const PlanOptions& how, ThreadPool* pool) const {
+  Tensors outputs = new_outputs();
+  run_into(outputs, how, pool);
+  return outputs;
+}
+
+std::vector<reference::Expected> Problem::expected() const {
+  return reference::add_rms_norm_cast(inputs[0], inputs[1], inputs[2], options);
+}
+
+std::string Problem::name() const {
+  std::string text = concat(options.rounding, " epsilon ", options.epsilon);
+  for (const GuardedTensor& input : inputs) {
+    text += concat(", ", input.desc().dtype, input.desc().shape, input.desc().strides);
+  }
+  return text;
+}
+
+GuardedTensor random_tensor(const TensorDesc& desc, std::uint32_t seed, double scale) {
+  std::mt19937 random(seed);
+  std::normal_distribution<double> normal(0, scale);
+  std::int64_t count = 1;
+  for (const std::int64_t length : desc.shape) count *= length;
+  // Large tensors repeat after a prime, so that no two rows are alike.
+  std::vector<double> values(std::min<std::int64_t>(count, 100003));
+  for (double& value : values) value = normal(random);
+  return GuardedTensor(desc).fill(values);
+}
+
+Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
+                       const AddRmsNormOptions& options, double scale) {
+  const auto seed = static_cast<std::uint32_t>(3 * (rows + cols));
+  return {{random_tensor({dtype, {rows, cols}}, seed, scale),
+           random_tensor({dtype, {rows, cols}}, seed + 1, scale),
+           random_tensor({dtype, {cols}}, seed + 2)},
+          options};
+}
+
+Problem problem_of(DType dtype, const Dims& shape, const std::vector<double>& x1,
+                   const std::vector<double>& x2, const std::vector<double>& gamma,
+                   const AddRmsNormOptions& options) {
+  return {{GuardedTensor({dtype, shape}).fill(x1), GuardedTensor({dtype, shape}).fill(x2),
+           GuardedTensor({dtype, {shape[shape.size() - 1]}}).fill(gamma)},
+          options};
+}
+
+void for_each_arithmetic(const std::function<void(DType, Rounding)>& body) {
+  for (const DType dtype : kHalfTypes) {
+    for (const Rounding rounding : kRoundings) {
+      SCOPED_TRACE(concat(dtype, " ", rounding));
+      body(dtype, rounding);
+      if (testing::Test::HasFailure()) return;
+    }
+  }
+}
+
+void for_each_variant(const std::function<void(const PlanOptions&)>& body) {
+  for (const std::string_view target : targets()) {
+    for (const TilingMode mode : kModes) {
+      for (const bool streaming : {false, true}) {
+        SCOPED_TRACE(concat(target, " ", mode, streaming ? " streaming" : ""));
+        body({.mode = mode, .streaming = streaming, .target = target});
+        if (testing::Test::HasFailure()) return;
+      }
+    }
+  }
+}
+
+Bits bits_of(const Tensors& tensors) {
+  Bits bits;
+  for (const GuardedTensor& tensor : tensors) bits.push_back(tensor.bits());
+  return bits;
+}
+
+testing::AssertionResult same_bits(const Bits& got, const Bits& wanted) {
+  if (got == wanted) return testing::AssertionSuccess();
+  for (std::size_t output = 0; output < std::min(got.size(), wanted.size()); ++output) {
+    const auto [ours, theirs] = std::ranges::mismatch(got[output], wanted[output]);
+    if (ours != got[output].end() && theirs != wanted[output].end()) {
+      return testing::AssertionFailure() << "output " << output << " has bits " << *ours << " at "
+                                         << ours - got[output].begin() << ", not " << *theirs;
+    }
+  }
+  return testing::AssertionFailure() << "the sizes differ";
+}
+
+testing::AssertionResult accurate(const Tensors& outputs,
+                                  const std::vector<reference::Expected>& expected) {
+  for (std::size_t output = 0; output < expected.size(); ++output) {
+    const reference::Comparison found = reference::compare(outputs.at(output), expected[output]);
+    if (found.beyond_tolerance > 0) {
+      return testing::AssertionFailure()
+             << concat("output ", output, " has ", found.beyond_tolerance,
+                       " elements beyond tolerance; at ", found.where, " it has ", found.got,
+                       ", not ", found.wanted);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+Tensors check_everywhere(const Problem& problem) {
+  SCOPED_TRACE(problem.name());
+  const std::vector<reference::Expected> expected = problem.expected();
+  std::map<bool, Bits> first_by_fma;
+  for_each_variant([&](const PlanOptions& how) {
+    const Tensors outputs = problem.run(how);
+    const Bits bits = bits_of(outputs);
+    const auto [first, is_first] = first_by_fma.try_emplace(has_fma(how.target), bits);
+    EXPECT_TRUE(is_first ? accurate(outputs, expected) : same_bits(bits, first->second));
+  });
+  return problem.run();
+}
+
+testing::AssertionResult refused(const std::function<void()>& action, ErrorCode code,
+                                 const std::string& text) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.code() == code && std::string(error.what()).find(text) != std::string::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << "code " << int(error.code()) << ": " << error.what();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
+
+}  // namespace test
+}  // namespace normfuse

@@ -1,0 +1,79 @@
+// An operator's call, and the ways to run and judge it.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "normfuse/normfuse.h"
+#include "reference/accuracy.h"
+#include "support/guarded_tensor.h"
+
+namespace normfuse {
+
+// For GoogleTest's messages.
+void PrintTo(const Dims& dims, std::ostream* out);  // NOLINT(readability-identifier-naming)
+
+namespace test {
+
+using Tensors = std::vector<GuardedTensor>;
+using Bits = std::vector<std::vector<std::uint32_t>>;
+
+inline const std::vector<DType> kHalfTypes{DType::float16, DType::bfloat16};
+inline const std::vector<Rounding> kRoundings{Rounding::unfused, Rounding::llama, Rounding::once};
+inline const std::vector<TilingMode> kModes{TilingMode::normal, TilingMode::split_d,
+                                            TilingMode::merge_n, TilingMode::single_n,
+                                            TilingMode::multi_n};
+
+/// Where AddRmsNormCast's outputs stand.
+enum : std::size_t { kOutY1, kOutY2, kOutRstd, kOutX };
+
+struct Problem {
+  Tensors inputs;
+  AddRmsNormOptions options{};
+
+  Plan plan(const Tensors& outputs = {}, const PlanOptions& how = {}) const;
+  Tensors new_outputs(Placement placement = {}) const;
+  /// Also expects that no byte outside the outputs' elements changes.
+  void run_into(const Tensors& outputs, const PlanOptions& how = {},
+                ThreadPool* pool = nullptr) const;
+  Tensors run(const PlanOptions& how = {}, ThreadPool* pool = nullptr) const;
+  std::vector<reference::Expected> expected() const;
+  std::string name() const;
+};
+
+/// Seeded, normally distributed values.
+GuardedTensor random_tensor(const TensorDesc& desc, std::uint32_t seed, double scale = 1);
+
+Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
+                       const AddRmsNormOptions& options = {}, double scale = 1);
+
+/// Each list is repeated to fill its tensor.
+Problem problem_of(DType dtype, const Dims& shape, const std::vector<double>& x1,
+                   const std::vector<double>& x2, const std::vector<double>& gamma,
+                   const AddRmsNormOptions& options = {});
+
+/// Calls `body` for each 16-bit dtype and rounding.
+void for_each_arithmetic(const std::function<void(DType, Rounding)>& body);
+
+/// Calls `body` for each target, tiling mode and kind of store.
+void for_each_variant(const std::function<void(const PlanOptions&)>& body);
+
+Bits bits_of(const Tensors& tensors);
+testing::AssertionResult same_bits(const Bits& got, const Bits& wanted);
+testing::AssertionResult accurate(const Tensors& outputs,
+                                  const std::vector<reference::Expected>& expected);
+
+/// Expects every variant to be accurate, and to have the bits of the others that it must match.
+/// Returns the outputs on the best target.
+Tensors check_everywhere(const Problem& problem);
+
+/// Expects an Error with that code, whose message contains `text`.
+testing::AssertionResult refused(const std::function<void()>& action, ErrorCode code,
+                                 const std::string& text);
+
+}  // namespace test
+}  // namespace normfuse
