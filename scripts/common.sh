@@ -24,7 +24,7 @@ has_package() {
 # Installs those of the given Debian packages, and of the build tools, that are missing.
 require() {
   local package missing=() sudo=()
-  for package in g++ cmake ninja-build libhwy-dev "$@"; do
+  for package in g++ cmake ninja-build "$@"; do
     has_package "$package" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0

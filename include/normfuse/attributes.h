@@ -13,8 +13,8 @@ using AttributeValue = std::variant<std::int64_t, double, bool, std::string>;
 
 struct Attribute {
   // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading.
-  Attribute(std::string name_, AttributeValue value_)
-      : name(std::move(name_)), value(std::move(value_)) {}
+  Attribute(std::string key, AttributeValue setting)
+      : name(std::move(key)), value(std::move(setting)) {}
 
   std::string name;
   AttributeValue value;

@@ -14,8 +14,7 @@
 #include "normfuse/half.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace normfuse::cpu::HWY_NAMESPACE {
-namespace bf16 {
+namespace normfuse::cpu::HWY_NAMESPACE::bf16 {
 
 // Leaves the nearest bfloat16 in the upper half of each lane. Highway's own conversion truncates
 // (1.0.3) or flushes subnormals (AVX512-BF16). A NaN must have a zero lower half: see clean_nan.
@@ -132,9 +131,7 @@ HWY_INLINE void store_rounded(Access access, VF even, VF odd, float* to) {
 #endif
 }
 
-}  // namespace bf16
-
-}  // namespace normfuse::cpu::HWY_NAMESPACE
+}  // namespace normfuse::cpu::HWY_NAMESPACE::bf16
 HWY_AFTER_NAMESPACE();
 
 #endif

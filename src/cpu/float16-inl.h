@@ -11,8 +11,7 @@
 #include "normfuse/half.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace normfuse::cpu::HWY_NAMESPACE {
-namespace f16 {
+namespace normfuse::cpu::HWY_NAMESPACE::f16 {
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SVE || \
     HWY_TARGET == HWY_NEON
@@ -84,9 +83,7 @@ HWY_INLINE void store([[maybe_unused]] Access access, VF a, VF b, Float16* to) {
 
 #endif
 
-}  // namespace f16
-
-}  // namespace normfuse::cpu::HWY_NAMESPACE
+}  // namespace normfuse::cpu::HWY_NAMESPACE::f16
 HWY_AFTER_NAMESPACE();
 
 #endif
