@@ -32,6 +32,7 @@ include(cmake/highway.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(src)
+add_subdirectory(cann)
 include(cmake/install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)

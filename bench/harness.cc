@@ -43,6 +43,7 @@ int main(int argc, char** argv) {
     normfuse::bench::add_limit_benchmarks();
     normfuse::bench::add_mode_benchmarks();
     normfuse::bench::add_overhead_benchmarks();
+    normfuse::bench::add_aclnn_benchmarks();
     benchmark::RunSpecifiedBenchmarks();
   } catch (const normfuse::Error& error) {
     std::fprintf(stderr, "%s\n", error.what());

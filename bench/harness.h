@@ -35,5 +35,6 @@ std::string label_of(const Plan& plan);
 void add_limit_benchmarks();
 void add_mode_benchmarks();
 void add_overhead_benchmarks();
+void add_aclnn_benchmarks();
 
 }  // namespace normfuse::bench

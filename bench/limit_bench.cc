@@ -1,10 +1,10 @@
 // Each operator against the limit.
 #include <algorithm>
 
-#include "core/fail.h"
 #include "core/machine.h"
 #include "harness.h"
 #include "measure/workload.h"
+#include "support/fail.h"
 
 namespace normfuse::bench {
 namespace {

@@ -2,13 +2,35 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/normfuse)
-install(TARGETS normfuse EXPORT normfuse)
+install(TARGETS normfuse normfuse_cann EXPORT normfuse)
 install(DIRECTORY include/normfuse TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT normfuse NAMESPACE normfuse:: FILE normfuse-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(normfuse-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/normfuse-config-version.cmake DESTINATION ${package_dir})
 
+# What a build file for Ascend expects under ASCEND_HOME_PATH. It lies off the search paths, so it
+# shadows no real toolkit.
+set(cann_home lib/normfuse/cann)
+install(DIRECTORY cann/include DESTINATION ${cann_home})
+file(RELATIVE_PATH lib_from_links
+     ${CMAKE_INSTALL_PREFIX}/${cann_home}/lib64 ${CMAKE_INSTALL_FULL_LIBDIR})
+set(links ${PROJECT_BINARY_DIR}/cann_home/lib64)
+file(MAKE_DIRECTORY ${links})
+set(suffix so.${PROJECT_VERSION_MAJOR})
+foreach(name ascendcl nnopbase opapi)
+  file(CREATE_LINK libnormfuse_cann.${suffix} ${links}/lib${name}.so SYMBOLIC)
+endforeach()
+# The loader asks for these names, in the folder that the program was linked against.
+foreach(name libnormfuse.${suffix} libnormfuse_cann.${suffix})
+  cmake_path(APPEND lib_from_links ${name} OUTPUT_VARIABLE library)
+  file(CREATE_LINK ${library} ${links}/${name} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${links} DESTINATION ${cann_home})
+
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/normfuse.pc.in normfuse.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/normfuse.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH cann_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_PREFIX}/${cann_home})
+foreach(name normfuse normfuse-cann)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

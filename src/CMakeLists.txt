@@ -1,3 +1,7 @@
+# Helpers that know nothing of operators, so front ends may use them too.
+add_library(normfuse_support STATIC support/environment.cc)
+target_include_directories(normfuse_support PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+
 # Compiled once, for the shared library and for the tests and tools that reach inside.
 add_library(normfuse_objects OBJECT
   api/call.cc
@@ -5,7 +9,6 @@ add_library(normfuse_objects OBJECT
   api/plan.cc
   api/verbose.cc
   core/dims.cc
-  core/environment.cc
   core/half.cc
   core/layout.cc
   core/machine.cc
@@ -24,8 +27,7 @@ add_library(normfuse_objects OBJECT
   prototype/memory_rules.cc
   prototype/prototype.cc
   prototype/signature.cc)
-target_include_directories(normfuse_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(normfuse_objects PUBLIC ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX)
+target_link_libraries(normfuse_objects PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX)
 
 # The vector code is explicit. What the compiler adds packs pointers that were stored one by one,
 # which stalls on every call.

@@ -30,11 +30,22 @@ target_link_libraries(normfuse_tests PRIVATE
 target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
+# Through the shared libraries, as a client would.
+add_executable(normfuse_cann_tests
+  cann/executor_test.cc
+  cann/objects_test.cc
+  cann/runtime_test.cc)
+target_link_libraries(normfuse_cann_tests PRIVATE
+  normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
+target_precompile_headers(normfuse_cann_tests PRIVATE <gmock/gmock.h>)
+gtest_discover_tests(normfuse_cann_tests DISCOVERY_TIMEOUT 60)
+
 function(add_example_test example expected)
   add_test(NAME Example.${example} COMMAND example_${example})
   set_tests_properties(Example.${example} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}\n$")
 endfunction()
 add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
+add_example_test(aclnn_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
 
 # Sanitized code needs its runtime linked first, and more address space than an emulator gives.

@@ -29,6 +29,11 @@ enum class TilingMode : std::uint8_t {
 /// "Normal", "SplitD", "MergeN", "SingleN" or "MultiN".
 NORMFUSE_API std::string_view name_of(TilingMode mode) noexcept;
 
+/// An Ascend product, whose limits a plan can be held to.
+enum class Product : std::uint8_t { ascend910b, ascend910_93, ascend950, kirinx90, kirin9030 };
+
+NORMFUSE_API std::string_view name_of(Product product) noexcept;
+
 /// The vector targets that can run here, best first, from the one that NORMFUSE_TARGET names down.
 NORMFUSE_API std::vector<std::string_view> targets();
 
@@ -41,6 +46,8 @@ struct PlanOptions {
   std::string_view target{};
   /// Plan for this many threads and never use more; 0 plans for `get_num_threads()`.
   int threads = 0;
+  /// Also refuse what this product refuses: some dtypes, and outputs that are not contiguous.
+  std::optional<Product> product{};
 };
 
 /// What the planner chose. The strings are static.

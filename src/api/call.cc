@@ -1,11 +1,11 @@
 #include "normfuse/call.h"
 
-#include "core/fail.h"
 #include "core/float_mode.h"
-#include "core/inline_vector.h"
 #include "normfuse/plan.h"
 #include "ops/operators.h"
 #include "prototype/signature.h"
+#include "support/fail.h"
+#include "support/inline_vector.h"
 
 namespace normfuse {
 namespace {

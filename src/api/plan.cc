@@ -4,7 +4,6 @@
 #include <new>
 
 #include "api/verbose.h"
-#include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/parallel.h"
 #include "cpu/targets.h"
@@ -12,6 +11,7 @@
 #include "prototype/kernel.h"
 #include "prototype/memory_rules.h"
 #include "prototype/signature.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {
@@ -24,6 +24,10 @@ PlanOptions completed(PlanOptions options, std::string_view op) {
   if (options.mode > TilingMode::multi_n) {
     fail(ErrorCode::invalid_argument, op, ": the tiling mode is ", static_cast<int>(*options.mode),
          ", but must be 0 to 4");
+  }
+  if (options.product > kAllProducts.back()) {
+    fail(ErrorCode::invalid_argument, op, ": the product is ", static_cast<int>(*options.product),
+         ", but must be ", join(kAllProducts));
   }
   // Asked even when it is not needed, so that a bad NORMFUSE_NUM_THREADS shows before any run.
   const int available = get_num_threads();
@@ -55,9 +59,9 @@ struct Plan::State {
   [[gnu::noinline]] State(const Prototype& prototype, ListView<TensorDesc> inputs,
                           ListView<TensorDesc> outputs, const Attributes& attributes,
                           const PlanOptions& options)
-      : signature(prototype, inputs, outputs, attributes, Unknowns::refused),
+      : signature(prototype, inputs, outputs, attributes, Unknowns::refused, options.product),
         memory_rules(signature),
-        kernel(prototype.planner()(signature, completed(options, prototype.name()))),
+        kernel(prototype.planner()(signature, options)),
         workspace_size(kernel->workspace_size()),
         verbose(is_verbose()) {}
 
@@ -72,7 +76,8 @@ Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc
            const Attributes& attributes, const PlanOptions& options) {
   const DefaultFloatMode mode;
   try {
-    state_ = std::make_shared<State>(find_prototype(op), inputs, outputs, attributes, options);
+    state_ = std::make_shared<State>(find_prototype(op), inputs, outputs, attributes,
+                                     completed(options, op));
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, op, ": no memory for a plan");
   }

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "core/environment.h"
-#include "core/fail.h"
+#include "support/environment.h"
+#include "support/fail.h"
 
 namespace normfuse {
 

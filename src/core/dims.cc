@@ -1,6 +1,6 @@
 #include "normfuse/dims.h"
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 

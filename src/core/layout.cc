@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 

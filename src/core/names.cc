@@ -34,6 +34,10 @@ std::string_view name_of(Rounding rounding) noexcept {
   return pick(rounding, "unfused", "llama", "once");
 }
 
+std::string_view name_of(Product product) noexcept {
+  return pick(product, "ascend910b", "ascend910_93", "ascend950", "kirinx90", "kirin9030");
+}
+
 std::string_view name_of(TilingMode mode) noexcept {
   return pick(mode, "Normal", "SplitD", "MergeN", "SingleN", "MultiN");
 }

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/fail.h"
 #include "core/layout.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/environment.h"
-#include "core/fail.h"
 #include "core/machine.h"
 #include "core/parallel.h"
+#include "support/environment.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {

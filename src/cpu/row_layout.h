@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/inline_vector.h"
 #include "cpu/norm_passes.h"
 #include "normfuse/tensor.h"
+#include "support/inline_vector.h"
 
 namespace normfuse::cpu {
 

@@ -6,8 +6,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/environment.h"
-#include "core/fail.h"
+#include "support/environment.h"
+#include "support/fail.h"
 
 namespace normfuse::cpu {
 namespace {

@@ -1,12 +1,12 @@
 #include <memory>
 
-#include "core/fail.h"
 #include "core/layout.h"
 #include "cpu/norm_schedule.h"
 #include "ops/norm_tiling.h"
 #include "ops/operators.h"
 #include "prototype/kernel.h"
 #include "prototype/signature.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {
@@ -66,11 +66,15 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_add_rms_norm_cast() {
   const AddRmsNormOptions defaults;
   return Prototype("AddRmsNormCast", "Residual add, RMSNorm and cast in one pass.", plan)
-      .input(Port("x1", "The first addend.").dtypes({DType::float16, DType::bfloat16}).rank(1, 8))
+      .input(Port("x1", "The first addend.")
+                 .dtypes({DType::float16, DType::bfloat16})
+                 .dtypes_on({Product::kirinx90, Product::kirin9030}, {DType::float16})
+                 .rank(1, 8))
       .input(Port("x2", "The second addend.").dtype_of("x1").shape_of("x1"))
       .input(Port("gamma", "The weights. Their axes are the ones normalised.")
                  .dtype_of("x1")
                  .dtypes({DType::float32})
+                 .dtypes_on(kAllProducts, {})
                  .trailing_axes_of("x1"))
       .output(
           Port("y1", "The result in float32.").dtypes({DType::float32}).shape_of("x1").dense_rows())

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 

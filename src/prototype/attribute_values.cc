@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <variant>
 
-#include "core/inline_vector.h"
 #include "normfuse/attributes.h"
 #include "prototype/prototype.h"
+#include "support/inline_vector.h"
 
 namespace normfuse {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 
@@ -28,13 +28,14 @@ void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
 
 void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& desc) const {
   if (is_dense(desc, desc.shape.size()) || count_elements(desc.shape) == 0) return;
-  const bool by_rows = port.layout == OutputLayout::dense_rows;
+  const bool by_rows = port.layout == OutputLayout::dense_rows && !signature_.product;
   if (by_rows && is_dense(desc, signature_.row_axes.value_or(0)) && has_distinct_elements(desc)) {
     return;
   }
   fail(ErrorCode::invalid_layout, signature_.prototype.name(), ": ", port.name, " has shape ",
        desc.shape, " and strides ", desc.strides, ", but must ",
-       by_rows ? "have dense rows that do not overlap or interleave" : "be contiguous");
+       by_rows ? "have dense rows that do not overlap or interleave" : "be contiguous",
+       signature_.on_product());
 }
 
 void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> outputs,

@@ -5,10 +5,10 @@
 #include <span>
 #include <string_view>
 
-#include "core/inline_vector.h"
 #include "core/layout.h"
 #include "normfuse/list_view.h"
 #include "prototype/signature.h"
+#include "support/inline_vector.h"
 
 namespace normfuse {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 
@@ -12,6 +12,13 @@ Port::Port(std::string name, std::string description)
 
 Port& Port::dtypes(std::vector<DType> allowed) {
   rules_.dtypes = std::move(allowed);
+  return *this;
+}
+
+Port& Port::dtypes_on(ListView<Product> products, const std::vector<DType>& allowed) {
+  for (const Product product : products) {
+    rules_.product_dtypes.at(static_cast<std::size_t>(product)) = allowed;
+  }
   return *this;
 }
 

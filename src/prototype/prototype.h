@@ -1,6 +1,7 @@
 // An operator's declaration. Checks and inference follow from it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <limits>
 #include <memory>
@@ -12,16 +13,19 @@
 #include "normfuse/attributes.h"
 #include "normfuse/dims.h"
 #include "normfuse/dtype.h"
+#include "normfuse/plan.h"
 #include "normfuse/tensor.h"
 
 namespace normfuse {
 
 class Kernel;
-struct PlanOptions;
 struct Signature;
 
 /// The most inputs, outputs or attributes that an operator can have, each.
 inline constexpr std::size_t kMaxPorts = 12;
+
+inline constexpr std::array kAllProducts{Product::ascend910b, Product::ascend910_93,
+                                         Product::ascend950, Product::kirinx90, Product::kirin9030};
 
 /// An input that a rule refers to. The prototype fills in the index.
 struct InputRef {
@@ -45,6 +49,8 @@ struct PortRules {
   /// these.
   std::optional<InputRef> dtype_source{};
   std::vector<DType> dtypes{};
+  /// What takes the place of `dtypes` on a product.
+  std::array<std::optional<std::vector<DType>>, kAllProducts.size()> product_dtypes{};
   Format format = Format::nd;
   std::size_t min_rank = 0;
   std::size_t max_rank = kMaxRank;
@@ -61,6 +67,7 @@ class Port {
   Port(std::string name, std::string description);
 
   Port& dtypes(std::vector<DType> allowed);
+  Port& dtypes_on(ListView<Product> products, const std::vector<DType>& allowed);
   Port& dtype_of(std::string input);
   Port& rank(std::size_t least, std::size_t most);
   Port& shape_of(std::string input);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
 #include "core/layout.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {
@@ -98,14 +98,19 @@ class Checker {
 
   void check_dtype(const PortRules& port, DType dtype) const {
     if (port.dtype_source && dtype == source_dtype(port)) return;
-    if (std::ranges::find(port.dtypes, dtype) != port.dtypes.end()) return;
+    const std::optional<Product> product = signature_.product;
+    const auto* special =
+        product ? &port.product_dtypes[static_cast<std::size_t>(*product)] : nullptr;
+    const bool is_special = special != nullptr && special->has_value();
+    const std::vector<DType>& dtypes = is_special ? **special : port.dtypes;
+    if (std::ranges::find(dtypes, dtype) != dtypes.end()) return;
     std::vector<std::string> expected;
     if (port.dtype_source) {
       expected.push_back(concat(source_dtype(port), " (as ", port.dtype_source->name, ")"));
     }
-    for (const DType allowed : port.dtypes) expected.push_back(text_of(allowed));
+    for (const DType allowed : dtypes) expected.push_back(text_of(allowed));
     fail(ErrorCode::invalid_dtype, op_, ": ", port.name, " has dtype ", dtype, ", but must have ",
-         join(expected));
+         join(expected), is_special ? signature_.on_product() : "");
   }
 
   void match_whole(const PortRules& port, const Dims& shape) const {
@@ -162,10 +167,12 @@ class Checker {
 
 }  // namespace
 
+std::string Signature::on_product() const { return product ? concat(" on ", *product) : ""; }
+
 Signature::Signature(const Prototype& of, ListView<TensorDesc> given_inputs,
                      ListView<TensorDesc> given_outputs, const Attributes& given_attributes,
-                     Unknowns unknowns)
-    : prototype(of), attributes(of, given_attributes) {
+                     Unknowns unknowns, std::optional<Product> for_product)
+    : prototype(of), product(for_product), attributes(of, given_attributes) {
   Checker checker(*this, unknowns);
   checker.check_count("inputs", of.inputs(), given_inputs.size());
   for (const PortRules& port : of.inputs()) checker.add_input(port, given_inputs[inputs.size()]);

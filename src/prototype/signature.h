@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/inline_vector.h"
 #include "normfuse/list_view.h"
 #include "normfuse/tensor.h"
 #include "prototype/attribute_values.h"
 #include "prototype/prototype.h"
+#include "support/inline_vector.h"
 
 namespace normfuse {
 
@@ -19,9 +19,13 @@ struct Signature {
   /// `given_outputs` is empty, or is checked against what was inferred and then takes its place.
   Signature(const Prototype& of, ListView<TensorDesc> given_inputs,
             ListView<TensorDesc> given_outputs, const Attributes& given_attributes,
-            Unknowns unknowns);
+            Unknowns unknowns, std::optional<Product> for_product = {});
+
+  /// " on kirin9030", or nothing, to end a message with.
+  std::string on_product() const;
 
   const Prototype& prototype;
+  std::optional<Product> product;
   AttributeValues attributes;
   /// Unknown lengths are filled in where another input tells them.
   InlineVector<TensorDesc, kMaxPorts> inputs;

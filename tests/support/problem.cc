@@ -4,8 +4,8 @@
 #include <map>
 #include <random>
 
-#include "core/fail.h"
 #include "reference/norms.h"
+#include "support/fail.h"
 
 namespace normfuse {
 

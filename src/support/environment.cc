@@ -1,10 +1,10 @@
-#include "core/environment.h"
+#include "support/environment.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
-#include "core/fail.h"
+#include "support/fail.h"
 
 namespace normfuse {
 namespace {

@@ -1,0 +1,84 @@
+#include "aclnn/values.h"
+
+#include <cstddef>
+
+#include "handle_table.h"
+
+namespace normfuse::cann {
+namespace {
+
+struct Scalar {
+  aclDataType type;
+  std::vector<std::byte> bytes;
+};
+
+auto& scalars() { return lasting_table<aclScalar, Scalar>(HandleKind::scalar, "an aclScalar"); }
+auto& int_arrays() {
+  return lasting_table<aclIntArray, std::vector<std::int64_t>>(HandleKind::int_array,
+                                                               "an aclIntArray");
+}
+auto& float_arrays() {
+  return lasting_table<aclFloatArray, std::vector<float>>(HandleKind::float_array,
+                                                          "an aclFloatArray");
+}
+auto& bool_arrays() {
+  return lasting_table<aclBoolArray, std::vector<bool>>(HandleKind::bool_array, "an aclBoolArray");
+}
+
+}  // namespace
+}  // namespace normfuse::cann
+
+using namespace normfuse::cann;
+
+aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
+  return aclnn_create(__func__, [&] {
+    const std::size_t size = aclDataTypeSize(dataType);
+    if (size == 0) {
+      refuse(ACLNN_ERR_PARAM_INVALID, "dataType is ", static_cast<int>(dataType),
+             ", but must be a type of whole bytes");
+    }
+    return scalars().add({dataType, copy_array(static_cast<std::byte*>(value), size, "value")});
+  });
+}
+
+aclIntArray* aclCreateIntArray(const int64_t* value, uint64_t size) {
+  return aclnn_create(__func__, [&] { return int_arrays().add(copy_array(value, size, "value")); });
+}
+
+aclFloatArray* aclCreateFloatArray(const float* value, uint64_t size) {
+  return aclnn_create(__func__,
+                      [&] { return float_arrays().add(copy_array(value, size, "value")); });
+}
+
+aclBoolArray* aclCreateBoolArray(const bool* value, uint64_t size) {
+  return aclnn_create(__func__,
+                      [&] { return bool_arrays().add(copy_array(value, size, "value")); });
+}
+
+aclnnStatus aclDestroyScalar(const aclScalar* scalar) {
+  return destroy(__func__, scalars(), scalar, "scalar");
+}
+
+aclnnStatus aclDestroyIntArray(const aclIntArray* array) {
+  return destroy(__func__, int_arrays(), array, "array");
+}
+
+aclnnStatus aclDestroyFloatArray(const aclFloatArray* array) {
+  return destroy(__func__, float_arrays(), array, "array");
+}
+
+aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) {
+  return destroy(__func__, bool_arrays(), array, "array");
+}
+
+aclnnStatus aclGetIntArraySize(const aclIntArray* array, uint64_t* size) {
+  return get_size(__func__, int_arrays(), array, size);
+}
+
+aclnnStatus aclGetFloatArraySize(const aclFloatArray* array, uint64_t* size) {
+  return get_size(__func__, float_arrays(), array, size);
+}
+
+aclnnStatus aclGetBoolArraySize(const aclBoolArray* array, uint64_t* size) {
+  return get_size(__func__, bool_arrays(), array, size);
+}

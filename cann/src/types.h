@@ -1,0 +1,18 @@
+// CANN's dtypes and formats in the library's terms.
+#pragma once
+
+#include <string_view>
+
+#include "acl/acl_base.h"
+#include "normfuse/tensor.h"
+
+namespace normfuse::cann {
+
+// `name` is the tensor's, for the Error when there is no counterpart.
+
+DType to_dtype(aclDataType type, std::string_view name);
+
+/// Clients put any unblocked format on plain row-major data, so those all give `Format::nd`.
+Format to_format(aclFormat format, std::string_view name);
+
+}  // namespace normfuse::cann
