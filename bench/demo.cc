@@ -30,7 +30,7 @@ bool run_demo() {
   const Tiling& tiling = plan.tiling();
   std::printf("AddRmsNormCast, bfloat16 [%ld, %ld]: target %s, mode %s, %d thread(s)\n\n",
               tiling.rows, tiling.cols, std::string(tiling.target).c_str(),
-              std::string(name_of(tiling.mode)).c_str(), tiling.threads);
+              std::string(name_of(tiling.mode)).c_str(), get_num_threads());
 
   work.runner(plan)();
   std::puts("Against the float64 reference:");
@@ -39,7 +39,7 @@ bool run_demo() {
     return false;
   }
 
-  measure::Race race(work.runner(plan), measure::limit_loops(work.traffic(), tiling.threads));
+  measure::Race race(work.runner(plan), measure::limit_loops(work.traffic(), get_num_threads()));
   for (int round = 0; round < 31; ++round) race.run_round();
   const auto print_time = [&](const char* name, double seconds) {
     std::printf("%-9s %6.2f ms  %6.1f GB/s", name, seconds * 1e3,

@@ -1,4 +1,4 @@
-// A planned call allocates nothing.
+// What is allocated, and what happens when that fails.
 #include <atomic>
 #include <cstdlib>
 
@@ -9,11 +9,11 @@
 
 namespace {
 std::atomic<std::size_t> allocations = 0;
+std::atomic<std::size_t> failing_allocation = 0;
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size) {
-  ++allocations;
-  void* memory = std::malloc(size);
+  void* memory = ++allocations == failing_allocation ? nullptr : std::malloc(size);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
@@ -24,6 +24,26 @@ std::atomic<std::size_t> allocations = 0;
 
 namespace normfuse::test {
 namespace {
+
+TEST(Allocation, AnyFailureIsAnError) {
+  const Tensors in = random_problem(DType::bfloat16, 2, 8).inputs;
+  const std::function<void()> calls = [&] {
+    infer("AddRmsNormCast", {in[0].desc(), in[1].desc(), in[2].desc()});
+    add_rms_norm_cast(in[0], in[1], in[2]);
+  };
+  calls();
+  const std::size_t before = allocations;
+  calls();
+  const std::size_t count = allocations - before;
+  ASSERT_GT(count, 3);
+  for (std::size_t nth = 1; nth <= count; ++nth) {
+    const auto failing = [&] {
+      failing_allocation = allocations + nth;
+      calls();
+    };
+    EXPECT_TRUE(refused(failing, ErrorCode::out_of_memory, "out of memory")) << nth;
+  }
+}
 
 TEST(Allocation, NoneInAPlannedCall) {
   for (const Dims& strides : {Dims{}, Dims{1, 2}}) {

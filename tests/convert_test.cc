@@ -138,6 +138,24 @@ TEST(Convert, EveryExponentOfFloat32Narrows) {
   }
 }
 
+TEST(Convert, Float64IsRoundedOnce) {
+  for (const DType half : kHalfTypes) {
+    const auto expect_right = [&](double value) {
+      const std::uint32_t got = half == DType::float16 ? Float16(value).bits : BFloat16(value).bits;
+      ASSERT_EQ(got, reference::encode(half, value)) << value;
+    };
+    for (std::uint32_t pattern = 0; pattern < 65536 && !HasFailure(); ++pattern) {
+      const double value = reference::decode(half, pattern);
+      if (!std::isfinite(value)) continue;
+      const double tie = value + std::copysign(reference::spacing(half, value) / 2, value);
+      for (const double near : {value, tie, std::nextafter(tie, 0), std::nextafter(tie, 2 * tie)}) {
+        expect_right(near);
+      }
+    }
+    for (const double far : {5e-324, -1e-60, 1e300, -HUGE_VAL, std::nan("")}) expect_right(far);
+  }
+}
+
 TEST(Convert, Float16Edges) {
   const GuardedTensor from = GuardedTensor({DType::float32, {6}})
                                  .fill({65519, 65520, 1e10, 0x1p-25, 0x1.000002p-25, 0x1.8p-24});

@@ -47,6 +47,10 @@ TEST(Environment, DefaultThreadsFollowTheAffinityMask) {
   expect_printed("NORMFUSE_NUM_THREADS", "", on_one_cpu, "1");
 }
 
+TEST(Environment, DefaultThreadsFollowOmpNumThreads) {
+  expect_printed("OMP_NUM_THREADS", "1,4", print_threads, "1");
+}
+
 TEST(Environment, Target) {
   const auto print_target = [] {
     std::cerr << random_problem(DType::float16, 1, 8).plan().tiling().target << targets().size();

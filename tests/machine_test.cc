@@ -36,6 +36,14 @@ TEST_F(Machine, NothingToRead) {
   EXPECT_EQ(read_caches(root_).level2, Caches{}.level2);
 }
 
+TEST_F(Machine, AForkIsToldFromAFreshProgram) {
+  EXPECT_FALSE(is_forked_without_exec(root_));
+  EXPECT_FALSE(is_forked_without_exec(""));
+  EXPECT_EXIT(_exit(is_forked_without_exec("") ? 7 : 0), testing::ExitedWithCode(7), "");
+  write("/proc/self/stat", "9 (a) b c) R 1 9 9 0 -1 4194368 0 0");
+  EXPECT_TRUE(is_forked_without_exec(root_));
+}
+
 TEST_F(Machine, Caches) {
   add_cache(0, 1, "Data", "48K", "1");
   add_cache(1, 1, "Instruction", "32K", "1");

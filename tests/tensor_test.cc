@@ -17,7 +17,8 @@ TEST(Tensor, IsAligned) {
 
 TEST(Tensor, Sizes) {
   EXPECT_EQ(Tensor(DType::float64, {}).size_bytes(), 8);
-  EXPECT_EQ(Tensor(DType::bfloat16, {3, 5}).values<BFloat16>().size(), 15);
+  const Tensor from_vector(DType::bfloat16, std::vector<std::int64_t>{3, 5});
+  EXPECT_EQ(from_vector.values<BFloat16>().size(), 15);
   EXPECT_EQ(Tensor(DType::float16, {3, 0}).size_bytes(), 0);
 }
 
@@ -26,12 +27,14 @@ TEST(Tensor, MovesItsMemory) {
   first.values<std::int32_t>()[1] = 7;
   Tensor second(DType::float32, {100});
   second = std::move(first);
-  EXPECT_EQ(Tensor(std::move(second)).values<std::int32_t>()[1], 7);
+  const Tensor third(std::move(second));
+  EXPECT_EQ(third.values<std::int32_t>()[1], 7);
 }
 
 TEST(Tensor, RefusesWhatItCannotHold) {
-  EXPECT_TRUE(refused([] { Tensor(DType::float16, {2}).values<BFloat16>(); },
-                      ErrorCode::invalid_dtype, "asked for as bfloat16, but are float16"));
+  const Tensor halves(DType::float16, {2});
+  EXPECT_TRUE(refused([&] { halves.values<BFloat16>(); }, ErrorCode::invalid_dtype,
+                      "asked for as bfloat16, but are float16"));
   EXPECT_TRUE(refused([] { Tensor(DType::none, {2}).data(); }, ErrorCode::invalid_dtype, "none"));
   EXPECT_TRUE(refused([] { Tensor(DType::int8, {-1}).data(); }, ErrorCode::invalid_shape, "[-1]"));
   EXPECT_TRUE(refused([] { Tensor(DType::int8, {1}, Format::nd, {DeviceKind::cuda}).data(); },

@@ -77,6 +77,32 @@ TEST_F(Threads, AHostsPoolIsUsedAndCapped) {
   EXPECT_EQ(pool.tasks, 5 + 2);
 }
 
+TEST_F(Threads, AContextsPoolMayBeLargerThanTheProcesss) {
+  CountingPool pool;
+  const Plan plan = [&] {
+    set_num_threads(1);
+    return problem_.plan();
+  }();
+  set_num_threads(0);
+  const Tensors& in = problem_.inputs;
+  const Tensors out = problem_.new_outputs();
+  plan.run({in[0].data(), in[1].data(), in[2].data()},
+           {out[0].data(), out[1].data(), out[2].data(), out[3].data()}, {.threads = &pool});
+  EXPECT_EQ(pool.tasks, 5);
+}
+
+TEST_F(Threads, SmallCallsDoNotEndTheThreadsOfLargeOnes) {
+  set_num_threads(6);
+  const auto thread_ids = [] {
+    std::vector<pid_t> ids(6);
+    parallel_for(6, [&](int i) { ids[i] = gettid(); });
+    return ids;
+  };
+  const std::vector<pid_t> before = thread_ids();
+  parallel_for(2, [](int) {});
+  EXPECT_EQ(thread_ids(), before);
+}
+
 TEST_F(Threads, BadCountsAreRefused) {
   for (const int count : {-1, 1025}) {
     EXPECT_TRUE(refused([=] { set_num_threads(count); }, ErrorCode::invalid_argument, "1 to 1024"));

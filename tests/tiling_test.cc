@@ -8,7 +8,7 @@ namespace {
 constexpr Caches kMachine{48 << 10, 1 << 20, 32 << 20, 8};
 
 Tiling tiling_of(std::int64_t rows, std::int64_t cols, int threads, const Caches& on = kMachine) {
-  return choose_tiling({DType::bfloat16, rows, cols, 12}, on, {.threads = threads});
+  return choose_tiling({DType::bfloat16, rows, cols, 12}, on, 1, {.threads = threads});
 }
 
 Plan plan_of(DType dtype, std::int64_t rows, std::int64_t cols, const PlanOptions& how) {

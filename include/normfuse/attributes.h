@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -15,6 +16,10 @@ struct Attribute {
   // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading.
   Attribute(std::string key, AttributeValue setting)
       : name(std::move(key)), value(std::move(setting)) {}
+  /// For an enumerator such as `Rounding::llama`, which goes by its name.
+  template <class Enum, std::enable_if_t<std::is_enum_v<Enum>, int> = 0>
+  Attribute(std::string key, Enum choice)
+      : Attribute(std::move(key), std::string(name_of(choice))) {}
 
   std::string name;
   AttributeValue value;

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "normfuse/export.h"
 
@@ -25,6 +26,7 @@ class NORMFUSE_API Dims {
  public:
   Dims() = default;
   Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values)) {}
+  Dims(const std::vector<std::int64_t>& values) : Dims(std::span(values)) {}
   explicit Dims(std::span<const std::int64_t> values) : size_(values.size()) {
     if (size_ > kMaxRank) refuse_rank(size_);
     std::copy(values.begin(), values.end(), values_.begin());

@@ -44,7 +44,8 @@ struct PlanOptions {
   std::optional<bool> streaming{};
   /// One of `targets()`; empty for the best.
   std::string_view target{};
-  /// Plan for this many threads and never use more; 0 plans for `get_num_threads()`.
+  /// Plan for this many threads and never use more. 0 plans for `get_num_threads()`, and uses
+  /// what each run finds.
   int threads = 0;
   /// Also refuse what this product refuses: some dtypes, and outputs that are not contiguous.
   std::optional<Product> product{};

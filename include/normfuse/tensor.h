@@ -88,13 +88,17 @@ class NORMFUSE_API Tensor {
 
   /// The elements. An Error unless T is the dtype's type.
   template <class T>
-  std::span<T> values() {
+  std::span<T> values() & {
     return {static_cast<T*>(data()), count_as(kDTypeOf<T>)};
   }
   template <class T>
-  std::span<const T> values() const {
+  std::span<const T> values() const& {
     return {static_cast<const T*>(data()), count_as(kDTypeOf<T>)};
   }
+
+  /// They would outlive the tensor.
+  template <class T>
+  void values() const&& = delete;
 
   operator TensorView() & noexcept { return view_; }
   operator ConstTensorView() const& noexcept { return view_; }

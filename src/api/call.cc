@@ -1,5 +1,6 @@
 #include "normfuse/call.h"
 
+#include "api/allocating.h"
 #include "core/float_mode.h"
 #include "normfuse/plan.h"
 #include "ops/operators.h"
@@ -42,8 +43,10 @@ void run_once(const Plan& plan, ListView<const void*> inputs, ListView<void*> ou
 std::vector<TensorDesc> infer(std::string_view op, ListView<TensorDesc> inputs,
                               const Attributes& attributes) {
   const DefaultFloatMode mode;
-  const Signature signature(find_prototype(op), inputs, {}, attributes, Unknowns::allowed);
-  return {signature.outputs.begin(), signature.outputs.end()};
+  return allocating(op, [&] {
+    const Signature signature(find_prototype(op), inputs, {}, attributes, Unknowns::allowed);
+    return std::vector<TensorDesc>(signature.outputs.begin(), signature.outputs.end());
+  });
 }
 
 std::vector<Tensor> call(std::string_view op, ListView<ConstTensorView> inputs,
@@ -51,7 +54,7 @@ std::vector<Tensor> call(std::string_view op, ListView<ConstTensorView> inputs,
   const Unzipped<ConstTensorView> in(op, inputs);
   const Plan plan(op, in.descs, {}, attributes);
   std::vector<Tensor> outputs;
-  outputs.reserve(plan.outputs().size());
+  allocating(op, [&] { outputs.reserve(plan.outputs().size()); });
   InlineVector<void*, kMaxPorts> addresses;
   for (const TensorDesc& desc : plan.outputs()) {
     outputs.emplace_back(desc.dtype, desc.shape, desc.format, desc.device);

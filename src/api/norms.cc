@@ -2,14 +2,15 @@
 
 #include <utility>
 
+#include "api/allocating.h"
 #include "normfuse/call.h"
 
 namespace normfuse {
 
 AddRmsNormOptions::operator Attributes() const {
-  return {{"epsilon", epsilon},
-          {"rounding", std::string(name_of(rounding))},
-          {"gamma_offset", gamma_offset}};
+  return allocating("AddRmsNormOptions", [&] {
+    return Attributes{{"epsilon", epsilon}, {"rounding", rounding}, {"gamma_offset", gamma_offset}};
+  });
 }
 
 AddRmsNormCastResult add_rms_norm_cast(const ConstTensorView& x1, const ConstTensorView& x2,

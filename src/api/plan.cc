@@ -1,8 +1,9 @@
 #include "normfuse/plan.h"
 
+#include <algorithm>
 #include <chrono>
-#include <new>
 
+#include "api/allocating.h"
 #include "api/verbose.h"
 #include "core/float_mode.h"
 #include "core/parallel.h"
@@ -16,7 +17,7 @@
 namespace normfuse {
 namespace {
 
-PlanOptions completed(PlanOptions options, std::string_view op) {
+void check_options(const PlanOptions& options, std::string_view op) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail(ErrorCode::invalid_argument, op, ": threads is ", options.threads, ", but must be 1 to ",
          kMaxThreads, ", or 0 for the default");
@@ -29,10 +30,6 @@ PlanOptions completed(PlanOptions options, std::string_view op) {
     fail(ErrorCode::invalid_argument, op, ": the product is ", static_cast<int>(*options.product),
          ", but must be ", join(kAllProducts));
   }
-  // Asked even when it is not needed, so that a bad NORMFUSE_NUM_THREADS shows before any run.
-  const int available = get_num_threads();
-  if (options.threads == 0) options.threads = available;
-  return options;
 }
 
 void check_context(const Context& context, std::size_t workspace_size, const std::string& op) {
@@ -75,12 +72,10 @@ struct Plan::State {
 Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
            const Attributes& attributes, const PlanOptions& options) {
   const DefaultFloatMode mode;
-  try {
-    state_ = std::make_shared<State>(find_prototype(op), inputs, outputs, attributes,
-                                     completed(options, op));
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, op, ": no memory for a plan");
-  }
+  allocating(op, [&] {
+    check_options(options, op);
+    state_ = std::make_shared<State>(find_prototype(op), inputs, outputs, attributes, options);
+  });
 }
 
 void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
@@ -96,7 +91,9 @@ void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
   const auto start = std::chrono::steady_clock::now();
   state.kernel->run(inputs.data(), outputs.data(), context);
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  report_call(state.signature, tiling(), time.count());
+  const int workers =
+      usable_workers(context.threads != nullptr ? *context.threads : get_thread_pool());
+  report_call(state.signature, tiling(), std::min(tiling().threads, workers), time.count());
 }
 
 std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->signature.inputs; }

@@ -13,14 +13,14 @@ bool is_verbose() {
   return verbose;
 }
 
-void report_call(const Signature& call, const Tiling& tiling, double microseconds) {
+void report_call(const Signature& call, const Tiling& tiling, int threads, double microseconds) {
   std::string line = concat("normfuse: ", call.prototype.name());
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorDesc& input = call.inputs[i];
     line += concat(" ", call.prototype.inputs()[i].name, "=", input.dtype, input.shape);
   }
   line += concat(" target=", tiling.target, " mode=", tiling.mode, " (", tiling.reason,
-                 ") key=", tiling.key, " threads=", tiling.threads, " streaming=", tiling.streaming,
+                 ") key=", tiling.key, " threads=", threads, " streaming=", tiling.streaming,
                  " time=", std::round(microseconds * 100) / 100, "us\n");
   std::fputs(line.c_str(), stderr);
 }

@@ -9,6 +9,6 @@ namespace normfuse {
 bool is_verbose();
 
 /// One line on standard error.
-void report_call(const Signature& call, const Tiling& tiling, double microseconds);
+void report_call(const Signature& call, const Tiling& tiling, int threads, double microseconds);
 
 }  // namespace normfuse

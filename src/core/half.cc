@@ -25,7 +25,30 @@ std::uint32_t float16_magnitude(std::uint32_t magnitude) {
   return shift_to_nearest_even(significand, std::min(126 - (magnitude >> 23), 31U));
 }
 
+// Truncates, and sets the last bit if anything was lost. That leaves a later, shorter rounding all
+// that it needs to come out as if it were the only one.
+float round_to_odd(double value) {
+  const auto wide = std::bit_cast<std::uint64_t>(value);
+  const int exponent = static_cast<int>(wide >> 52 & 0x7FF) - 1023 + 127;
+  const std::uint64_t fraction = wide & ((std::uint64_t{1} << 52) - 1);
+  std::uint32_t magnitude = kInfinity;
+  if (exponent < 255) {
+    const std::uint64_t significand = (wide << 1) == 0 ? 0 : fraction | std::uint64_t{1} << 52;
+    const int shift = std::min(29 + std::max(1 - exponent, 0), 63);
+    const bool inexact = (significand >> shift << shift) != significand;
+    magnitude =
+        (std::max(exponent - 1, 0) << 23) + static_cast<std::uint32_t>(significand >> shift);
+    magnitude |= inexact ? 1 : 0;
+  } else if ((wide << 1) > std::uint64_t{0x7FF} << 53) {
+    magnitude |= 0x400000;
+  }
+  return std::bit_cast<float>(magnitude | static_cast<std::uint32_t>(wide >> 63 << 31));
+}
+
 }  // namespace
+
+Float16::Float16(double value) noexcept : Float16(round_to_odd(value)) {}
+BFloat16::BFloat16(double value) noexcept : BFloat16(round_to_odd(value)) {}
 
 Float16::Float16(float value) noexcept {
   const auto wide = std::bit_cast<std::uint32_t>(value);

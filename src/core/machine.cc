@@ -95,4 +95,14 @@ std::optional<int> read_cpu_quota(const std::string& root) {
   return tightest;
 }
 
+bool is_forked_without_exec(const std::string& root) {
+  constexpr unsigned kForkNoExec = 0x40;
+  // The flags are the seventh field after the name, which may hold spaces and brackets itself.
+  const std::string status = first_line(root + "/proc/self/stat");
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string field;
+  for (int i = 0; i < 7; ++i) fields >> field;
+  return (leading_number(field) & kForkNoExec) != 0;
+}
+
 }  // namespace normfuse

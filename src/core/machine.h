@@ -1,4 +1,4 @@
-// What Linux says of the caches and of this process's share of the CPUs.
+// What Linux says of the caches and of this process.
 #pragma once
 
 #include <cstdint>
@@ -24,5 +24,8 @@ const Caches& caches();
 
 /// The tightest quota of the process's cgroup (v1 or v2) and its ancestors, in CPUs rounded up.
 std::optional<int> read_cpu_quota(const std::string& root);
+
+/// Whether this process is a forked copy of its parent, rather than a program started afresh.
+bool is_forked_without_exec(const std::string& root);
 
 }  // namespace normfuse

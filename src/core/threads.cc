@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include "core/machine.h"
 #include "core/parallel.h"
@@ -18,9 +19,10 @@ std::atomic<int> requested_threads = 0;
 std::atomic<ThreadPool*> host_pool = nullptr;
 std::atomic<bool> in_forked_child = false;
 
-// libgomp waits for ever on threads that a fork left behind, whoever started them. So this is
-// registered on loading, not on first use.
+// libgomp waits for ever on threads that a fork left behind, whoever started them. So this runs on
+// loading, and also asks whether the fork has happened already.
 [[gnu::constructor]] void watch_for_forks() {
+  in_forked_child = is_forked_without_exec("");
   pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
 }
 
@@ -32,11 +34,18 @@ int chosen_threads() {
   return requested != 0 ? requested : from_environment;
 }
 
-// OpenMP counts the affinity mask as it was before any binding of its own, and OMP_NUM_THREADS,
-// which launchers set to share a machine among processes.
+// Launchers set it to share a machine among processes. It is OpenMP's to complain of a bad value.
+// omp_get_max_threads would not do: it answers for the calling thread alone.
+int omp_num_threads() {
+  const char* text = std::getenv("OMP_NUM_THREADS");
+  const long count = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return count >= 1 && count < kMaxThreads ? static_cast<int>(count) : kMaxThreads;
+}
+
+// OpenMP counts the affinity mask as it was before any binding of its own.
 int available_cpus() {
-  static const int count = std::min({omp_get_num_procs(), omp_get_max_threads(),
-                                     read_cpu_quota("").value_or(kMaxThreads), kMaxThreads});
+  static const int count =
+      std::min({omp_get_num_procs(), omp_num_threads(), read_cpu_quota("").value_or(kMaxThreads)});
   return count;
 }
 
@@ -49,7 +58,9 @@ class OpenMpPool final : public ThreadPool {
   }
 
   void parallel_for(int count, Task task, const void* state) override {
-    const int team = std::min(count, worker_count());
+    // The whole team even for few tasks: libgomp ends the threads that a region leaves out, and
+    // would start them again for the next larger call.
+    const int team = count > 1 ? worker_count() : 1;
     if (team <= 1) {
       for (int index = 0; index < count; ++index) task(state, index);
       return;

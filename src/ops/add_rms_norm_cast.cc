@@ -43,7 +43,7 @@ class AddRmsNormCastKernel final : public Kernel {
   }
   static Tiling tiling_of(const NormWork& work, const PlanOptions& options,
                           const cpu::Target& target) {
-    Tiling tiling = choose_tiling(work, caches(), options);
+    Tiling tiling = choose_tiling(work, caches(), get_num_threads(), options);
     tiling.target = target.name;
     return tiling;
   }

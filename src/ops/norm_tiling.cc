@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/parallel.h"
+
 namespace normfuse {
 namespace {
 
@@ -36,12 +38,13 @@ struct Choice {
   std::string_view reason;
 };
 
-Choice choose_mode(const NormWork& work, const Caches& caches, const PlanOptions& options) {
+Choice choose_mode(const NormWork& work, const Caches& caches, int threads,
+                   const PlanOptions& options) {
   if (options.mode) return {*options.mode, "forced"};
-  const int by_rows = threads_for(TilingMode::normal, work, options.threads);
+  const int by_rows = threads_for(TilingMode::normal, work, threads);
   // Width alone is no reason to split: with a row for each thread, whole rows measure faster.
   if (may_split(work, options)) {
-    const int by_columns = threads_for(TilingMode::split_d, work, options.threads);
+    const int by_columns = threads_for(TilingMode::split_d, work, threads);
     const std::int64_t longest_block = (work.rows + by_rows - 1) / by_rows;
     const double speed_by_rows = double(work.rows) / double(longest_block);
     if (by_columns > 1.2 * speed_by_rows) {
@@ -49,7 +52,7 @@ Choice choose_mode(const NormWork& work, const Caches& caches, const PlanOptions
     }
   }
   const bool several_fit = 2 * row_bytes(work) <= double(caches.level1);
-  if (work.rows <= (several_fit ? by_rows : options.threads)) {
+  if (work.rows <= (several_fit ? by_rows : threads)) {
     return {TilingMode::single_n, "at most one row per thread"};
   }
   if (work.cols <= kMostShortCols) return {TilingMode::merge_n, "short rows"};
@@ -76,16 +79,19 @@ bool may_split(const NormWork& work, const PlanOptions& options) {
   return row_bytes(work) >= 2 * kLeastSplitBytesPerThread;
 }
 
-Tiling choose_tiling(const NormWork& work, const Caches& caches, const PlanOptions& options) {
-  const auto [mode, reason] = choose_mode(work, caches, options);
-  const int threads = threads_for(mode, work, options.threads);
+Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_threads,
+                     const PlanOptions& options) {
+  const int expected = options.threads != 0 ? options.threads : likely_threads;
+  const auto [mode, reason] = choose_mode(work, caches, expected, options);
+  const int threads = threads_for(mode, work, options.threads != 0 ? options.threads : kMaxThreads);
   return {.rows = work.rows,
           .cols = work.cols,
           .mode = mode,
           .key = 10 * dtype_key(work.dtype) + static_cast<int>(mode),
           .reason = reason,
           .threads = threads,
-          .streaming = options.streaming.value_or(exceeds_caches(work, caches, threads))};
+          .streaming = options.streaming.value_or(
+              exceeds_caches(work, caches, std::min(threads, expected)))};
 }
 
 }  // namespace normfuse

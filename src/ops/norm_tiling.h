@@ -17,8 +17,10 @@ struct NormWork {
   std::int64_t bytes_per_element;
 };
 
-/// Fills in all but the target. `options.threads` is at least 1.
-Tiling choose_tiling(const NormWork& work, const Caches& caches, const PlanOptions& options);
+/// Fills in all but the target. The mode suits `options.threads` or else `likely_threads`, which is
+/// no cap: a run may bring a larger pool.
+Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_threads,
+                     const PlanOptions& options);
 
 /// Whether some number of threads could lead to SplitD, and so to a workspace.
 bool may_split(const NormWork& work, const PlanOptions& options);

@@ -42,7 +42,7 @@ void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> 
                                   std::span<const std::byte> workspace) const {
   if (inputs.size() != signature_.inputs.size() || outputs.size() != signature_.outputs.size()) {
     fail(ErrorCode::invalid_argument, signature_.prototype.name(), ": got ", inputs.size(),
-         " inputs and ", outputs.size(), " outputs, but the plan has ", signature_.inputs.size(),
+         " inputs and ", outputs.size(), " outputs, but there must be ", signature_.inputs.size(),
          " and ", signature_.outputs.size());
   }
   struct Placed {

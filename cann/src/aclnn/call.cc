@@ -47,6 +47,6 @@ void Call::plan(std::string_view op, ListView<Operand> inputs, ListView<Operand>
   executor_ = make_executor(launch_function_, planned, bindings_);
 }
 
-Attribute rounding_attribute() { return {"rounding", std::string(name_of(settings().rounding))}; }
+Attribute rounding_attribute() { return {"rounding", settings().rounding}; }
 
 }  // namespace normfuse::cann
