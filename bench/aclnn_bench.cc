@@ -34,7 +34,7 @@ class DeviceCopy {
 };
 
 void both_phases(benchmark::State& state, Shape shape) {
-  measure::Workload work(DType::bfloat16, shape.rows, shape.cols);
+  measure::Workload work("AddRmsNormCast", DType::bfloat16, shape.rows, shape.cols);
   const std::array in{DeviceCopy(work.inputs[0]), DeviceCopy(work.inputs[1]),
                       DeviceCopy(work.inputs[2])};
   const std::array out{DeviceCopy(work.outputs[0]), DeviceCopy(work.outputs[1]),

@@ -11,7 +11,7 @@ namespace {
 
 bool is_right(const measure::Workload& work) {
   const std::vector<reference::Expected> expected =
-      reference::add_rms_norm_cast(work.inputs[0], work.inputs[1], work.inputs[2], {});
+      reference::evaluate("AddRmsNormCast", {work.inputs[0], work.inputs[1], work.inputs[2]}, {});
   bool right = true;
   std::size_t index = 0;
   for (const char* name : {"y1", "y2", "rstd", "x"}) {
@@ -25,7 +25,7 @@ bool is_right(const measure::Workload& work) {
 }
 
 bool run_demo() {
-  measure::Workload work(DType::bfloat16, 2048, 4096);
+  measure::Workload work("AddRmsNormCast", DType::bfloat16, 2048, 4096);
   const Plan plan = work.plan();
   const Tiling& tiling = plan.tiling();
   std::printf("AddRmsNormCast, bfloat16 [%ld, %ld]: target %s, mode %s, %d thread(s)\n\n",

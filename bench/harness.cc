@@ -13,7 +13,7 @@ std::vector<int> thread_counts() {
 }
 
 void add(const std::string& name, int threads, std::function<void(benchmark::State&)> body) {
-  constexpr int kRounds = 61;
+  constexpr int kRounds = 21;
   benchmark::RegisterBenchmark((name + "/threads:" + std::to_string(threads)).c_str(),
                                [threads, body = std::move(body)](benchmark::State& state) {
                                  set_num_threads(threads);

@@ -7,7 +7,7 @@ namespace normfuse::bench {
 namespace {
 
 void against_normal(benchmark::State& state, TilingMode mode, Shape shape) {
-  measure::Workload work(DType::bfloat16, shape.rows, shape.cols);
+  measure::Workload work("AddRmsNormCast", DType::bfloat16, shape.rows, shape.cols);
   measure::Race race(work.runner(work.plan({}, {.mode = mode})),
                      {work.runner(work.plan({}, {.mode = TilingMode::normal}))});
   run_race(state, race);
@@ -18,7 +18,7 @@ void against_normal(benchmark::State& state, TilingMode mode, Shape shape) {
 void with_cold_gamma(benchmark::State& state, Shape shape) {
   constexpr std::int64_t kLayers = 8191;
   constexpr std::int64_t kSpacing = 16384;
-  measure::Workload work(DType::bfloat16, shape.rows, shape.cols);
+  measure::Workload work("AddRmsNormCast", DType::bfloat16, shape.rows, shape.cols);
   const Tensor gammas = measure::random_tensor(DType::bfloat16, {kLayers, kSpacing}, 1);
   std::int64_t layer = 0;
   const auto runner = [&](TilingMode mode) -> measure::Race::Runner {

@@ -11,7 +11,7 @@ using MakeRunner = measure::Race::Runner (*)(measure::Workload&);
 
 void add_overhead(const std::string& name, MakeRunner make_runner) {
   add("overhead/" + name, 1, [=](benchmark::State& state) {
-    measure::Workload work(DType::bfloat16, kTiny.rows, kTiny.cols);
+    measure::Workload work("AddRmsNormCast", DType::bfloat16, kTiny.rows, kTiny.cols);
     measure::Race race(make_runner(work), {work.runner(work.plan())});
     run_race(state, race);
   });

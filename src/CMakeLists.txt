@@ -15,24 +15,40 @@ add_library(normfuse_objects OBJECT
   core/names.cc
   core/tensor.cc
   core/threads.cc
-  cpu/norm_passes.cc
-  cpu/norm_schedule.cc
-  cpu/norm_slow_path.cc
+  cpu/grad_passes.cc
+  cpu/norm_stages.cc
+  cpu/norm_write.cc
+  cpu/row_engine.cc
   cpu/row_layout.cc
+  cpu/slow_row.cc
   cpu/targets.cc
+  cpu/weight_sums.cc
+  ops/add_layer_norm.cc
+  ops/add_rms_norm.cc
   ops/add_rms_norm_cast.cc
+  ops/layer_norm.cc
+  ops/layer_norm_grad.cc
+  ops/layer_norm_with_stride.cc
+  ops/norm_call.cc
+  ops/norm_grad_kernel.cc
+  ops/norm_ports.cc
   ops/norm_tiling.cc
   ops/operators.cc
+  ops/rms_norm.cc
+  ops/rms_norm_grad.cc
   prototype/attribute_values.cc
   prototype/memory_rules.cc
   prototype/prototype.cc
+  prototype/shape_rules.cc
   prototype/signature.cc)
 target_link_libraries(normfuse_objects PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX)
 
 # The vector code is explicit. What the compiler adds packs pointers that were stored one by one,
-# which stalls on every call.
-target_compile_options(normfuse_objects PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize
-                                                -fno-math-errno)
+# which stalls on every call, and its copies of loops for each branch in them only add build time.
+set_source_files_properties(
+  cpu/grad_passes.cc cpu/norm_stages.cc cpu/norm_write.cc cpu/row_engine.cc cpu/row_layout.cc
+  PROPERTIES COMPILE_OPTIONS
+  "$<$<CONFIG:Release>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
 
 add_library(normfuse SHARED)
 add_library(normfuse::normfuse ALIAS normfuse)

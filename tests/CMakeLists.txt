@@ -16,9 +16,13 @@ add_executable(normfuse_tests
   convert_test.cc
   environment_test.cc
   errors_test.cc
+  family_test.cc
+  gradient_test.cc
   inference_test.cc
   known_values_test.cc
+  layer_norm_test.cc
   machine_test.cc
+  random_layouts_test.cc
   reference_test.cc
   same_bits_test.cc
   tensor_test.cc
@@ -62,6 +66,6 @@ find_program(QEMU qemu-x86_64)
 if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(cpu qemu64 Nehalem)
     add_test(NAME OldCpu.${cpu}
-      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*)
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*:LayerNorm.Cancellation:Gradient.Known*)
   endforeach()
 endif()

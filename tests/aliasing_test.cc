@@ -108,7 +108,7 @@ TEST_F(Overlap, BelowAReversedInput) {
 
 TEST_F(Overlap, Workspace) {
   const Plan split("AddRmsNormCast", {rows_, rows_, gamma_}, {}, {}, {.mode = TilingMode::split_d});
-  EXPECT_TRUE(run_is_refused(split, "the workspace overlaps gamma", {slot(3), 8}));
+  EXPECT_TRUE(run_is_refused(split, "the workspace overlaps gamma", {slot(3), 16}));
 }
 
 }  // namespace

@@ -129,6 +129,41 @@ TEST_F(Errors, Attributes) {
   EXPECT_TRUE(refuses(code, "given twice", {{"epsilon", 1}, {"epsilon", 2}}));
 }
 
+TEST(FamilyErrors, ArgumentsThatDisagree) {
+  const auto refuses = [](const char* op, ListView<TensorDesc> inputs, const Attributes& attributes,
+                          ErrorCode code, const char* text) {
+    return refused([&] { Plan(op, inputs, {}, attributes).tiling(); }, code, text);
+  };
+  const TensorDesc x{DType::float16, {2, 3, 4}};
+  const TensorDesc row{DType::float16, {4}};
+  const TensorDesc rows{DType::float16, {3, 4}};
+  const TensorDesc statistic{DType::float32, {2, 3, 1}};
+  const ErrorCode shape = ErrorCode::invalid_shape;
+  const ErrorCode attribute = ErrorCode::invalid_attribute;
+  EXPECT_TRUE(refuses("RmsNorm", {x, rows}, {{"axes", 1}}, shape, "rank 1 to agree with axes"));
+  EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"axes", 4}}, shape, "too few axes"));
+  EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"axes", 0}}, attribute, "at least 1"));
+  EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"gamma_offset", 1}}, attribute, "there is no gamma"));
+  EXPECT_TRUE(refuses("RmsNorm", {{DType::float16, {2, 0}}, {}}, {}, shape, "must not be empty"));
+  EXPECT_TRUE(
+      refuses("RmsNorm", {x, {DType::none, {4}}}, {}, ErrorCode::missing_argument, "shape"));
+  EXPECT_TRUE(refuses("LayerNorm", {x, row, rows}, {}, shape, "beta has shape [3, 4], but must"));
+  EXPECT_TRUE(refuses("AddLayerNorm", {x, x, row, row, rows}, {}, shape, "or of one row"));
+  EXPECT_TRUE(refuses("AddLayerNorm", {x, x, row, row, {}}, {{"rounding", Rounding::llama}},
+                      attribute, "must be unfused or once"));
+  EXPECT_TRUE(refuses("RmsNormGrad", {x, x, statistic, rows, {}}, {}, shape,
+                      "rstd has shape [2, 3, 1], but must have [2, 1, 1]"));
+  EXPECT_TRUE(refuses("RmsNormGrad", {x, {DType::int8, x.shape}, statistic, {}, {}}, {},
+                      ErrorCode::invalid_dtype, "x has dtype int8"));
+
+  const GuardedTensor data(x);
+  EXPECT_TRUE(refused(
+      [&] {
+        rms_norm(data, {data.data(), {}});
+      },
+      ErrorCode::invalid_argument, "gamma has data, but was left out"));
+}
+
 TEST_F(Errors, PlanOptionsAndContext) {
   EXPECT_TRUE(
       refused([] { infer("AddRMSNormCast", {}); }, ErrorCode::unknown_operator, "AddRmsNormCast"));
@@ -138,10 +173,10 @@ TEST_F(Errors, PlanOptionsAndContext) {
                       "tiling mode"));
   EXPECT_TRUE(refused([&] { run({}, {.stream = this}); }, ErrorCode::invalid_argument, "stream"));
 
-  alignas(8) std::array<std::byte, 16> room{};
+  alignas(8) std::array<std::byte, 24> room{};
   const PlanOptions split{.mode = TilingMode::split_d};
   EXPECT_TRUE(refused([&] { run(split, {std::span(room).first(7)}); }, ErrorCode::invalid_workspace,
-                      "has 7 bytes, but needs 8"));
+                      "has 7 bytes, but needs 16"));
   EXPECT_TRUE(refused([&] { run(split, {std::span(room).subspan(4)}); },
                       ErrorCode::invalid_workspace, "aligned to 8"));
   for (const GuardedTensor& output : outputs_) EXPECT_TRUE(output.untouched());

@@ -38,6 +38,20 @@ TEST(Inference, UnknownRanks) {
   expect_shapes({3, 1, 4, 8}, {-2}, {-2}, {3, 1, 4, 8}, {-1, 1, -1, 1});
 }
 
+TEST(Inference, AxesComeFromTheWeightsOrTheAttribute) {
+  const TensorDesc x{DType::float16, {-1, 3, 4}};
+  const TensorDesc row{DType::float32, {3, 4}};
+  EXPECT_EQ(infer("RmsNorm", {x, {}})[1].shape, (Dims{-1, 3, 1}));
+  EXPECT_EQ(infer("RmsNorm", {x, {}}, {{"axes", 3}})[1].shape, (Dims{1, 1, 1}));
+  EXPECT_EQ(infer("LayerNorm", {x, {}, row})[1].shape, (Dims{-1, 1, 1}));
+  EXPECT_EQ(infer("LayerNorm", {x, row, row}, {{"axes", 2}})[2].shape, (Dims{-1, 1, 1}));
+  const TensorDesc statistic{DType::float32, {5, 1, 1}};
+  EXPECT_THAT(infer("LayerNormGrad", {x, x, statistic, statistic, {}, {}}, {{"axes", 2}}),
+              testing::ElementsAre(x, row, row));
+  const TensorDesc unknown{DType::float32, {-2}};
+  EXPECT_EQ(infer("RmsNormGrad", {x, x, unknown, unknown, {}})[1], unknown);
+}
+
 TEST(Inference, ContradictionsShowThroughUnknowns) {
   const auto is_refused = [](const Dims& x1, const Dims& x2, const Dims& gamma, const char* text) {
     return refused([&] { infer_shapes(x1, x2, gamma); }, ErrorCode::invalid_shape, text);

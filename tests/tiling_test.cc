@@ -54,7 +54,7 @@ TEST(Tiling, KeyIsDTypeAndMode) {
 
 TEST(Tiling, WorkspaceDoesNotDependOnThreads) {
   for (const int threads : {1, 2, 7, 256}) {
-    EXPECT_EQ(plan_of(DType::float16, 2, 1 << 20, {.threads = threads}).workspace_size(), 16384);
+    EXPECT_EQ(plan_of(DType::float16, 2, 1 << 20, {.threads = threads}).workspace_size(), 32768);
     EXPECT_EQ(plan_of(DType::float16, 2, 16384, {.threads = threads}).workspace_size(), 0);
   }
 }

@@ -101,7 +101,7 @@ HWY_INLINE void store([[maybe_unused]] Access access, VF even, VF odd, float* to
   const VF upper = hn::InterleaveUpper(d, even, odd);
   put(access, d, hn::ConcatLowerLower(d, upper, lower), to);
   put(access, d, hn::ConcatUpperUpper(d, upper, lower), to + lanes());
-#elif HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_SSSE3
+#elif HWY_TARGET == HWY_SSSE3
   put(access, d, hn::InterleaveLower(d, even, odd), to);
   put(access, d, hn::InterleaveUpper(d, even, odd), to + lanes());
 #else

@@ -11,6 +11,7 @@
 #include "cpu/float16-inl.h"
 #include "cpu/vector-inl.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -44,6 +45,14 @@ class Steps {
     HWY_ALIGN std::array<Element, kMaxStep> buffer{};
     copy_first</*kToBuffer=*/true>(first.count, from, buffer.data());
     load(Whole(), buffer.data(), a, b);
+  }
+
+  /// Makes them zero again, after arithmetic that may have changed that.
+  static HWY_INLINE void zero_others(Whole /*access*/, VF& /*a*/, VF& /*b*/) {}
+  static HWY_INLINE void zero_others(First first, VF& a, VF& b) {
+    const std::size_t in_a = kEvenOdd ? (first.count + 1) / 2 : std::min(first.count, lanes());
+    a = hn::IfThenElseZero(hn::FirstN(DF(), in_a), a);
+    b = hn::IfThenElseZero(hn::FirstN(DF(), first.count - in_a), b);
   }
 
   /// Rounds to nearest, ties to even.

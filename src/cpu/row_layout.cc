@@ -15,6 +15,16 @@ void copy_strided(const std::byte* from, std::int64_t stride, std::int64_t count
   }
 }
 
+// Along the axis that is `from_end` from the end. Weights lack the leading axes, or have 1 there.
+std::int64_t stride_bytes(const TensorDesc& desc, std::size_t from_end) {
+  const std::size_t rank = desc.shape.size();
+  if (from_end > rank || desc.shape[rank - from_end] == 1) return 0;
+  const std::int64_t stride = desc.strides.empty()
+                                  ? count_elements(desc.shape, rank - from_end + 1, rank)
+                                  : desc.strides[rank - from_end];
+  return stride * static_cast<std::int64_t>(size_of(desc.dtype));
+}
+
 }  // namespace
 
 RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
@@ -28,12 +38,9 @@ RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
     Axis axis{shape[index], {}};
     bool merges = !axes_.empty();
     for (std::size_t operand = 0; operand < kOperands; ++operand) {
-      const TensorDesc& desc = *descs[operand];
-      if (operand == kGamma) continue;
-      const std::int64_t stride = desc.strides.empty()
-                                      ? count_elements(desc.shape, index + 1, desc.shape.size())
-                                      : desc.strides[index];
-      axis.stride_bytes[operand] = stride * static_cast<std::int64_t>(size_of(desc.dtype));
+      if (descs[operand] != nullptr) {
+        axis.stride_bytes[operand] = stride_bytes(*descs[operand], shape.size() - index);
+      }
       merges = merges && axis.stride_bytes[operand] ==
                              axes_.back().stride_bytes[operand] * axes_.back().length;
     }
@@ -48,7 +55,7 @@ RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
 
 Tile RowLayout::run_at(const Addresses& base, std::int64_t first, std::int64_t last) const {
   const Axis& inner = axes_[0];
-  Tile run{base, inner.stride_bytes, std::min(inner.length, last - first), cols_, nullptr, 0};
+  Tile run{base, inner.stride_bytes, std::min(inner.length, last - first), cols_, {}, {}};
   std::int64_t rest = first;
   for (const Axis* axis = axes_.begin(); rest != 0; ++axis) {
     const std::int64_t index = rest % axis->length;

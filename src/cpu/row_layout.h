@@ -5,13 +5,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/norm_passes.h"
+#include "cpu/tile.h"
 #include "normfuse/tensor.h"
 #include "support/inline_vector.h"
 
 namespace normfuse::cpu {
 
 using Addresses = std::array<std::byte*, kOperands>;
+/// Null for an operand that is left out.
 using OperandDescs = std::array<const TensorDesc*, kOperands>;
 
 /// The leading axes of all operands, merged wherever every one of them allows it.

@@ -53,9 +53,14 @@ class LaneSums {
     for (std::size_t i = 0; i < kSumLanes; i += lanes()) set(i, hn::Zero(DF()));
   }
 
-  HWY_INLINE void add_squares(std::size_t lane, VF a, VF b) {
-    set(slot_of_a(lane), hn::MulAdd(a, a, get(slot_of_a(lane))));
-    set(slot_of_b(lane), hn::MulAdd(b, b, get(slot_of_b(lane))));
+  HWY_INLINE void add(std::size_t lane, VF a, VF b) {
+    set(slot_of_a(lane), hn::Add(a, get(slot_of_a(lane))));
+    set(slot_of_b(lane), hn::Add(b, get(slot_of_b(lane))));
+  }
+
+  HWY_INLINE void add_products(std::size_t lane, VF a, VF b, VF times_a, VF times_b) {
+    set(slot_of_a(lane), hn::MulAdd(a, times_a, get(slot_of_a(lane))));
+    set(slot_of_b(lane), hn::MulAdd(b, times_b, get(slot_of_b(lane))));
   }
 
   HWY_INLINE float fold() {
@@ -93,27 +98,30 @@ class LaneSums {
   HWY_ALIGN std::array<float, kSumLanes> sums_;
 };
 
-/// The sum of the chunk [first, last). `terms.add(access, index, sums, lane)` adds one step.
-template <class T, class Terms>
-HWY_INLINE float sum_chunk(std::size_t first, std::size_t last, const Terms& terms) {
-  LaneSums<T> sums;
+/// Adds the chunk [first, last) to a row's sums. sum_loops-inl.h describes `Terms`.
+template <class Terms>
+HWY_INLINE void sum_chunk(std::size_t first, std::size_t last, const Terms& terms, double& row_sum,
+                          double& row_products) {
+  LaneSums<typename Terms::Element> sum;
+  LaneSums<typename Terms::Element> products;
   std::size_t i = first;
   for (; i + kSumLanes <= last; i += kSumLanes) {
-#pragma GCC unroll 4
+    NORMFUSE_UNROLL_STEPS
     for (std::size_t lane = 0; lane < kSumLanes; lane += step_size()) {
-      terms.add(Whole(), i + lane, sums, lane);
+      terms.add(Whole(), i + lane, lane, sum, products);
     }
   }
-#pragma GCC unroll 2
+  NORMFUSE_UNROLL_STEPS
   for (std::size_t lane = 0; lane < kSumLanes; lane += step_size()) {
     if (i + lane >= last) break;
     if (lane + step_size() < kSumLanes && i + lane + step_size() <= last) {
-      terms.add(Whole(), i + lane, sums, lane);
+      terms.add(Whole(), i + lane, lane, sum, products);
     } else {
-      terms.add(First{last - i - lane}, i + lane, sums, lane);
+      terms.add(First{last - i - lane}, i + lane, lane, sum, products);
     }
   }
-  return sums.fold();
+  if constexpr (Terms::kSum) row_sum += static_cast<double>(sum.fold());
+  if constexpr (Terms::kProducts) row_products += static_cast<double>(products.fold());
 }
 
 }  // namespace normfuse::cpu::HWY_NAMESPACE

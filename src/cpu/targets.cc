@@ -13,6 +13,7 @@ namespace normfuse::cpu {
 namespace {
 
 #if HWY_ARCH_X86
+// SSE4 is not compiled, but is a valid cap.
 constexpr std::array<std::string_view, 5> kNames{"avx512", "avx2", "sse4", "ssse3", "scalar"};
 constexpr std::array<std::int64_t, 5> kBits{HWY_AVX3, HWY_AVX2, HWY_SSE4, HWY_SSSE3,
                                             HWY_EMU128 | HWY_SCALAR};

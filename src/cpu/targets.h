@@ -3,7 +3,7 @@
 
 // Highway's other targets would add build time and nothing that these kernels use.
 #define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_SSSE3 | HWY_SVE | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_SVE | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
 
 #include <cstddef>
 #include <string_view>

@@ -16,6 +16,15 @@
 #include <cstdint>
 #include <type_traits>
 
+// For a loop over the steps of 32 elements. Unrolled, its sums stay in registers; on the old
+// targets that is not worth the code.
+#undef NORMFUSE_UNROLL_STEPS
+#if HWY_NATIVE_FMA
+#define NORMFUSE_UNROLL_STEPS _Pragma("GCC unroll 4")
+#else
+#define NORMFUSE_UNROLL_STEPS _Pragma("GCC unroll 1")
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 

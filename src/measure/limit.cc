@@ -18,6 +18,7 @@ namespace normfuse::measure::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+using MoveLines = void (*)(const Traffic&, std::int64_t, std::int64_t);
 using Lane = std::uint32_t;
 constexpr std::int64_t kLineLanes = 16;
 
@@ -31,39 +32,54 @@ HWY_INLINE void put(D d, V v, Lane* to) {
 }
 
 // Whole aligned lines whatever the width, so ragged rows cost the limit nothing.
-template <bool kStream>
+template <bool kStream, int kReads, int kWeights, int kWrites, bool kWide>
 void move_lines(const Traffic& traffic, std::int64_t first, std::int64_t last) {
   const hn::CappedTag<Lane, kLineLanes> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  const auto* x1 = static_cast<const Lane*>(traffic.x1);
-  const auto* x2 = static_cast<const Lane*>(traffic.x2);
-  auto* y1 = static_cast<Lane*>(traffic.y1);
-  auto* y2 = static_cast<Lane*>(traffic.y2);
-  auto* x = static_cast<Lane*>(traffic.x);
-  const std::int64_t row_lines = traffic.cols / 32;
+  const auto* in = static_cast<const Lane*>(traffic.reads.front());
+  const auto* other_in = static_cast<const Lane*>(traffic.reads.back());
+  const auto* gamma = static_cast<const Lane*>(traffic.weights.front());
+  const auto* beta = static_cast<const Lane*>(traffic.weights.back());
+  auto* out = static_cast<Lane*>(traffic.writes.front());
+  auto* other_out = static_cast<Lane*>(traffic.writes.back());
+  auto* wide = static_cast<Lane*>(traffic.twice_as_wide);
+  const std::int64_t row_lines = traffic.row_bytes / 64;
   for (std::int64_t line = first, column = first % row_lines; line < last; column = 0) {
-    const Lane* gamma = static_cast<const Lane*>(traffic.gamma) + column * kLineLanes;
-    const std::int64_t end = std::min(last, line + row_lines - column);
-    for (; line < end; ++line, gamma += kLineLanes) {
+    for (const std::int64_t end = std::min(last, line + row_lines - column); line < end;
+         ++line, ++column) {
 #pragma GCC unroll 4
       for (std::int64_t j = 0; j < kLineLanes; j += lanes) {
         const std::int64_t i = line * kLineLanes + j;
-        const auto a = hn::Load(d, x1 + i);
-        const auto b = hn::Xor(hn::Load(d, x2 + i), hn::Load(d, gamma + j));
-        put<kStream>(d, a, x + i);
-        put<kStream>(d, b, y2 + i);
-        put<kStream>(d, a, y1 + 2 * i);
-        put<kStream>(d, b, y1 + 2 * i + lanes);
+        auto v = hn::Xor(hn::Load(d, in + i), hn::Load(d, gamma + column * kLineLanes + j));
+        if (kReads == 2) v = hn::Xor(v, hn::Load(d, other_in + i));
+        if (kWeights == 2) v = hn::Xor(v, hn::Load(d, beta + column * kLineLanes + j));
+        put<kStream>(d, v, out + i);
+        if (kWrites == 2) put<kStream>(d, v, other_out + i);
+        if (kWide) {
+          put<kStream>(d, v, wide + 2 * i);
+          put<kStream>(d, v, wide + 2 * i + lanes);
+        }
       }
     }
   }
   if (kStream) hwy::FlushStream();
 }
 
+template <bool kStream>
+MoveLines loop_with(const Traffic& traffic) {
+  const bool has_beta = traffic.weights.size() == 2;
+  if (traffic.twice_as_wide != nullptr) return move_lines<kStream, 2, 1, 2, true>;
+  if (traffic.writes.size() == 2) {
+    return has_beta ? move_lines<kStream, 2, 2, 2, false> : move_lines<kStream, 2, 1, 2, false>;
+  }
+  if (traffic.reads.size() == 2) return move_lines<kStream, 2, 1, 1, false>;
+  return has_beta ? move_lines<kStream, 1, 2, 1, false> : move_lines<kStream, 1, 1, 1, false>;
+}
+
 }  // namespace
 
-void move_bytes(const Traffic& traffic, bool stream, std::int64_t first, std::int64_t last) {
-  (stream ? move_lines<true> : move_lines<false>)(traffic, first, last);
+MoveLines loop_for(const Traffic& traffic, bool stream) {
+  return stream ? loop_with<true>(traffic) : loop_with<false>(traffic);
 }
 
 }  // namespace normfuse::measure::HWY_NAMESPACE
@@ -72,19 +88,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace normfuse::measure {
 
-HWY_EXPORT(move_bytes);
+HWY_EXPORT(loop_for);
 
 std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads) {
-  const auto move = NORMFUSE_FOR_TARGET(move_bytes, cpu::usable_targets().front());
-  const std::int64_t lines = traffic.rows * traffic.cols / 32;
+  const std::int64_t lines = traffic.rows * traffic.row_bytes / 64;
   std::vector<std::function<void()>> loops;
   for (const bool stream : {false, true}) {
-    loops.emplace_back([=] { move(traffic, stream, 0, lines); });
+    const auto move = NORMFUSE_FOR_TARGET(loop_for, cpu::usable_targets().front())(traffic, stream);
+    loops.emplace_back([=] { move(traffic, 0, lines); });
     if (threads == 1) continue;
     loops.emplace_back([=] {
-      parallel_ranges(nullptr, threads, lines, [&](std::int64_t first, std::int64_t last) {
-        move(traffic, stream, first, last);
-      });
+      parallel_ranges(nullptr, threads, lines,
+                      [&](std::int64_t first, std::int64_t last) { move(traffic, first, last); });
     });
   }
   return loops;

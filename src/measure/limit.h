@@ -7,19 +7,22 @@
 
 namespace normfuse::measure {
 
-/// AddRmsNormCast's dense 16-bit tensors, each 64-byte aligned.
+/// An operator's dense tensors, each 64-byte aligned. All but `twice_as_wide` have one element
+/// size.
 struct Traffic {
-  const void* x1;
-  const void* x2;
-  const void* gamma;
-  void* y1;
-  void* y2;
-  void* x;
-  std::int64_t rows;
-  std::int64_t cols;
-
   /// What GB/s counts: each activation once.
-  double bytes() const { return 12.0 * static_cast<double>(rows * cols); }
+  double bytes() const {
+    const std::size_t tensors = reads.size() + writes.size() + (twice_as_wide != nullptr ? 2 : 0);
+    return static_cast<double>(tensors) * static_cast<double>(rows * row_bytes);
+  }
+
+  std::vector<const void*> reads;
+  /// One row long, and read again for each row.
+  std::vector<const void*> weights;
+  std::vector<void*> writes;
+  void* twice_as_wide = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t row_bytes = 0;
 };
 
 /// The ways to move those bytes on the best vector target: with ordinary and with streaming stores,

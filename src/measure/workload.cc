@@ -1,6 +1,8 @@
 #include "measure/workload.h"
 
+#include <map>
 #include <random>
+#include <utility>
 
 namespace normfuse::measure {
 namespace {
@@ -10,6 +12,15 @@ void fill(Tensor& tensor, std::uint32_t seed, float centre) {
   std::minstd_rand random(seed);
   std::uniform_real_distribution<float> uniform(centre - 1, centre + 1);
   for (T& value : tensor.values<T>()) value = T(uniform(random));
+}
+
+// A letter per input: an activation, weights, a statistic, or nothing.
+std::string_view input_kinds(const std::string& op) {
+  static const std::map<std::string, std::string_view> kinds{
+      {"AddRmsNormCast", "aaw"},  {"AddRmsNorm", "aaw"},     {"RmsNorm", "aw"},
+      {"LayerNorm", "aww"},       {"AddLayerNorm", "aaww-"}, {"RmsNormGrad", "aasw-"},
+      {"LayerNormGrad", "aassw-"}};
+  return kinds.at(op);
 }
 
 }  // namespace
@@ -26,20 +37,24 @@ Tensor random_tensor(DType dtype, const Dims& shape, std::uint32_t seed, float c
   return tensor;
 }
 
-Workload::Workload(DType dtype, std::int64_t rows, std::int64_t cols) {
-  inputs.push_back(random_tensor(dtype, {rows, cols}, 1));
-  inputs.push_back(random_tensor(dtype, {rows, cols}, 20));
-  inputs.push_back(random_tensor(dtype, {cols}, 300, 1));
+Workload::Workload(std::string op, DType dtype, std::int64_t rows, std::int64_t cols)
+    : op_(std::move(op)) {
+  std::uint32_t seed = 1;
+  for (const char kind : input_kinds(op_)) {
+    seed *= 17;
+    if (kind == 'a') inputs.push_back(random_tensor(dtype, {rows, cols}, seed));
+    if (kind == 'w') inputs.push_back(random_tensor(dtype, {cols}, seed, 1));
+    if (kind == 's') inputs.push_back(random_tensor(DType::float32, {rows, 1}, seed, 2));
+    if (kind == '-') inputs.emplace_back();
+  }
   const Plan inferred = plan();
   for (const TensorDesc& desc : inferred.outputs()) outputs.emplace_back(desc.dtype, desc.shape);
 }
 
-Plan Workload::plan(const AddRmsNormOptions& attributes, const PlanOptions& options) const {
-  return {"AddRmsNormCast",
-          {inputs[0].desc(), inputs[1].desc(), inputs[2].desc()},
-          {},
-          attributes,
-          options};
+Plan Workload::plan(const Attributes& attributes, const PlanOptions& options) const {
+  std::vector<TensorDesc> descs;
+  for (const Tensor& tensor : inputs) descs.push_back(tensor.desc());
+  return {op_, descs, {}, attributes, options};
 }
 
 std::function<void()> Workload::runner(const Plan& plan) {
@@ -53,8 +68,21 @@ std::function<void()> Workload::runner(const Plan& plan) {
 }
 
 Traffic Workload::traffic() {
-  return {inputs[0].data(),  inputs[1].data(),  inputs[2].data(),     outputs[0].data(),
-          outputs[1].data(), outputs[3].data(), inputs[0].shape()[0], inputs[0].shape()[1]};
+  const Tensor& x = inputs[0];
+  Traffic moved;
+  moved.rows = x.shape()[0];
+  moved.row_bytes = static_cast<std::int64_t>(x.size_bytes()) / moved.rows;
+  for (const Tensor& input : inputs) {
+    if (input.shape() == x.shape()) moved.reads.push_back(input.data());
+    if (input.shape().size() == 1) moved.weights.push_back(input.data());
+  }
+  for (Tensor& output : outputs) {
+    if (output.desc() == x.desc()) moved.writes.push_back(output.data());
+    if (output.size_bytes() == 2 * x.size_bytes() && output.shape() == x.shape()) {
+      moved.twice_as_wide = output.data();
+    }
+  }
+  return moved;
 }
 
 }  // namespace normfuse::measure

@@ -21,6 +21,10 @@ double total_bytes(const NormWork& work) {
   return static_cast<double>(work.rows) * row_bytes(work);
 }
 
+std::int64_t row_parts(const NormWork& work) {
+  return work.row_parts != 0 ? work.row_parts : work.rows;
+}
+
 int threads_worth(double bytes, double least_each, std::int64_t available) {
   return static_cast<int>(std::max(std::min(bytes / least_each, double(available)), 1.0));
 }
@@ -30,7 +34,7 @@ int threads_for(TilingMode mode, const NormWork& work, int available) {
     return threads_worth(row_bytes(work), kLeastSplitBytesPerThread, available);
   }
   return threads_worth(total_bytes(work), kLeastBytesPerThread,
-                       std::min<std::int64_t>(available, work.rows));
+                       std::min<std::int64_t>(available, row_parts(work)));
 }
 
 struct Choice {
@@ -45,8 +49,8 @@ Choice choose_mode(const NormWork& work, const Caches& caches, int threads,
   // Width alone is no reason to split: with a row for each thread, whole rows measure faster.
   if (may_split(work, options)) {
     const int by_columns = threads_for(TilingMode::split_d, work, threads);
-    const std::int64_t longest_block = (work.rows + by_rows - 1) / by_rows;
-    const double speed_by_rows = double(work.rows) / double(longest_block);
+    const std::int64_t longest_block = (row_parts(work) + by_rows - 1) / by_rows;
+    const double speed_by_rows = double(row_parts(work)) / double(longest_block);
     if (by_columns > 1.2 * speed_by_rows) {
       return {TilingMode::split_d, "too few wide rows for the threads"};
     }

@@ -15,6 +15,8 @@ struct NormWork {
   std::int64_t cols;
   /// Read and written, over all operands that have x's shape.
   std::int64_t bytes_per_element;
+  /// Into how many parts the rows can be cut for threads; 0 for any.
+  std::int64_t row_parts = 0;
 };
 
 /// Fills in all but the target. The mode suits `options.threads` or else `likely_threads`, which is

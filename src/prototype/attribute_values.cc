@@ -35,8 +35,17 @@ AttributeValues::AttributeValues(const Prototype& prototype, const Attributes& g
   }
   for (const AttributeRules& rules : prototype.attributes()) {
     const AttributeValue* value = found[values_.size()];
+    given_[values_.size()] = value != nullptr;
     values_.push_back(checked(rules, value != nullptr ? *value : rules.default_value));
   }
+}
+
+std::optional<std::int64_t> AttributeValues::given_integer(std::string_view name) const {
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    if (given_[i] && prototype_.attributes()[i].name == name)
+      return std::get<std::int64_t>(values_[i]);
+  }
+  return std::nullopt;
 }
 
 std::size_t AttributeValues::index_of(std::string_view name) const {
@@ -60,12 +69,15 @@ AttributeValues::Value AttributeValues::checked(const AttributeRules& rules,
   if (const auto* text = std::get_if<std::string>(&given)) {
     const auto choice = std::ranges::find(rules.choices, *text);
     if (choice == rules.choices.end()) refuse(prototype_, rules, given, "be ", join(rules.choices));
-    return Choice{static_cast<std::size_t>(choice - rules.choices.begin())};
+    return std::string_view(*choice);
   }
 
   const double number =
       integer != nullptr ? static_cast<double>(*integer) : std::get<double>(given);
-  if (number < rules.least) refuse(prototype_, rules, given, "be at least ", rules.least);
+  if (number < rules.least || (number == rules.least && rules.least_is_excluded)) {
+    refuse(prototype_, rules, given, rules.least_is_excluded ? "be above " : "be at least ",
+           rules.least);
+  }
   if (!wants_float) return std::get<std::int64_t>(given);
   const auto rounded = static_cast<float>(number);
   if (!std::isfinite(rounded)) refuse(prototype_, rules, given, "be finite in float32");

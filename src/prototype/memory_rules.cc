@@ -7,10 +7,12 @@
 
 namespace normfuse {
 
-MemoryRules::MemoryRules(const Signature& signature) : signature_(signature) {
+MemoryRules::MemoryRules(const Signature& signature, When when) : signature_(signature) {
   const Prototype& prototype = signature.prototype;
   for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
     add_operand(signature.inputs[i], prototype.inputs()[i].name);
+    if (when == When::planning && prototype.inputs()[i].is_placed_by_kernel)
+      operands_.back().size = 0;
   }
   for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
     add_operand(signature.outputs[i], prototype.outputs()[i].name);
@@ -22,8 +24,8 @@ void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
   const Argument argument{signature_.prototype.name(), name};
   check_device(desc.device, argument);
   const ByteSpan span = checked_span(desc, argument);
-  operands_.push_back(
-      {span.first, static_cast<std::uintptr_t>(span.last - span.first), size_of(desc.dtype) - 1});
+  operands_.push_back({span.first, static_cast<std::uintptr_t>(span.last - span.first),
+                       size_of(desc.dtype) - 1, is_absent(desc)});
 }
 
 void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& desc) const {
@@ -65,9 +67,12 @@ void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> 
 
   for (std::size_t i = 0; i < operands_.size(); ++i) {
     const Operand& operand = operands_[i];
-    if (operand.size == 0) continue;
     const auto address = reinterpret_cast<std::uintptr_t>(
         i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]);
+    if (operand.size == 0) {
+      if (operand.is_absent && address != 0) refuse_address(i, address);
+      continue;
+    }
     if (address == 0 || (address & operand.misalignment_mask) != 0) refuse_address(i, address);
     place(i, address + static_cast<std::uintptr_t>(operand.first_byte), operand.size);
   }
@@ -97,6 +102,10 @@ void MemoryRules::refuse_address(std::size_t operand, std::uintptr_t address) co
   if (address == 0) {
     fail(ErrorCode::missing_argument, op, ": ", name_of_operand(operand),
          " has null data, but is not empty");
+  }
+  if (operands_[operand].is_absent) {
+    fail(ErrorCode::invalid_argument, op, ": ", name_of_operand(operand),
+         " has data, but was left out by having no dtype");
   }
   const std::uintptr_t mask = operands_[operand].misalignment_mask;
   fail(ErrorCode::invalid_layout, op, ": ", name_of_operand(operand), " has an address of ",

@@ -16,8 +16,11 @@ namespace normfuse {
 /// every run.
 class MemoryRules {
  public:
+  /// In planning, an input that the kernel places is passed over.
+  enum class When { planning, running };
+
   /// `signature` must outlive this.
-  explicit MemoryRules(const Signature& signature);
+  explicit MemoryRules(const Signature& signature, When when = When::planning);
 
   /// `workspace` is the part that the kernel will write.
   void check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
@@ -29,6 +32,7 @@ class MemoryRules {
     std::int64_t first_byte;
     std::uintptr_t size;
     std::uintptr_t misalignment_mask;
+    bool is_absent;
   };
 
   void add_operand(const TensorDesc& desc, std::string_view name);

@@ -27,6 +27,21 @@ Port& Port::dtype_of(std::string input) {
   return *this;
 }
 
+Port& Port::optional() {
+  rules_.is_optional = true;
+  return *this;
+}
+
+Port& Port::in_rows() {
+  rules_.is_in_rows = true;
+  return *this;
+}
+
+Port& Port::placed_by_kernel() {
+  rules_.is_placed_by_kernel = true;
+  return *this;
+}
+
 Port& Port::rank(std::size_t least, std::size_t most) {
   rules_.min_rank = least;
   rules_.max_rank = most;
@@ -43,6 +58,10 @@ Port& Port::shape_of(std::string input) { return shape(ShapeRule::same_as, std::
 
 Port& Port::trailing_axes_of(std::string input) {
   return rank(1, kMaxRank).shape(ShapeRule::trailing_axes, std::move(input));
+}
+
+Port& Port::row_or_whole_of(std::string input) {
+  return shape(ShapeRule::row_or_whole, std::move(input));
 }
 
 Port& Port::one_per_row_of(std::string input) {
@@ -64,13 +83,13 @@ Prototype::Prototype(std::string name, std::string description, Planner make_ker
 
 Prototype& Prototype::input(const Port& port) {
   check_room(inputs_.size(), port.rules().name);
-  inputs_.push_back(resolved(port));
+  inputs_.push_back(port.rules());
   return *this;
 }
 
 Prototype& Prototype::output(const Port& port) {
   check_room(outputs_.size(), port.rules().name);
-  outputs_.push_back(resolved(port));
+  outputs_.push_back(port.rules());
   return *this;
 }
 
@@ -80,19 +99,32 @@ Prototype& Prototype::attribute(AttributeRules rules) {
   return *this;
 }
 
-PortRules Prototype::resolved(const Port& port) const {
-  PortRules rules = port.rules();
+Prototype& Prototype::check(Check rule) {
+  check_ = rule;
+  return *this;
+}
+
+Prototype& Prototype::only_on(std::vector<Product> these) {
+  products_ = std::move(these);
+  return *this;
+}
+
+void Prototype::resolve() {
+  for (PortRules& rules : inputs_) resolve(rules);
+  for (PortRules& rules : outputs_) resolve(rules);
+}
+
+void Prototype::resolve(PortRules& rules) const {
   if (rules.dtype_source) resolve(*rules.dtype_source, rules.name);
   if (rules.shape_rule != ShapeRule::any) resolve(rules.shape_source, rules.name);
   for (InputRef& input : rules.overwritable) resolve(input, rules.name);
-  return rules;
 }
 
 void Prototype::resolve(InputRef& reference, std::string_view user) const {
   const auto found = std::ranges::find(inputs_, reference.name, &PortRules::name);
   if (found == inputs_.end()) {
     fail(ErrorCode::invalid_argument, name_, ": ", user, " refers to ", reference.name,
-         ", but no input before it has that name");
+         ", but no input has that name");
   }
   reference.index = static_cast<std::size_t>(found - inputs_.begin());
 }

@@ -37,6 +37,7 @@ enum class ShapeRule {
   any,
   same_as,        ///< The other tensor's shape.
   trailing_axes,  ///< Its last k axes, k >= 1, which are the ones normalised.
+  row_or_whole,   ///< The normalised axes, or all of them.
   one_per_row,    ///< Its shape with 1 on each normalised axis.
 };
 
@@ -51,6 +52,11 @@ struct PortRules {
   std::vector<DType> dtypes{};
   /// What takes the place of `dtypes` on a product.
   std::array<std::optional<std::vector<DType>>, kAllProducts.size()> product_dtypes{};
+  bool is_optional = false;
+  /// The input that a norm sees as rows and columns.
+  bool is_in_rows = false;
+  /// Its strides and address are not yet those that are read; the kernel finds and checks them.
+  bool is_placed_by_kernel = false;
   Format format = Format::nd;
   std::size_t min_rank = 0;
   std::size_t max_rank = kMaxRank;
@@ -61,7 +67,7 @@ struct PortRules {
   std::vector<InputRef> overwritable{};
 };
 
-/// Builds the rules of an input or an output. They refer to inputs declared before it.
+/// Builds the rules of an input or an output. They refer to inputs by name.
 class Port {
  public:
   Port(std::string name, std::string description);
@@ -69,9 +75,13 @@ class Port {
   Port& dtypes(std::vector<DType> allowed);
   Port& dtypes_on(ListView<Product> products, const std::vector<DType>& allowed);
   Port& dtype_of(std::string input);
+  Port& optional();
+  Port& in_rows();
+  Port& placed_by_kernel();
   Port& rank(std::size_t least, std::size_t most);
   Port& shape_of(std::string input);
   Port& trailing_axes_of(std::string input);
+  Port& row_or_whole_of(std::string input);
   Port& one_per_row_of(std::string input);
   /// An output that needs only dense rows that do not overlap, rather than to be contiguous.
   Port& dense_rows();
@@ -92,6 +102,7 @@ struct AttributeRules {
   /// have vanished.
   AttributeValue default_value;
   double least = -std::numeric_limits<double>::infinity();
+  bool least_is_excluded = false;
   std::vector<std::string> choices{};
 };
 
@@ -99,28 +110,40 @@ class Prototype {
  public:
   /// Makes the kernel for a call that has passed every check.
   using Planner = std::unique_ptr<const Kernel> (*)(const Signature&, const PlanOptions&);
+  /// Throws if the inputs break a rule that ports cannot express.
+  using Check = void (*)(const Signature&);
 
   Prototype(std::string name, std::string description, Planner make_kernel);
 
   Prototype& input(const Port& port);
   Prototype& output(const Port& port);
   Prototype& attribute(AttributeRules rules);
+  Prototype& check(Check rule);
+  /// By default it exists on all.
+  Prototype& only_on(std::vector<Product> these);
+
+  /// Finds the inputs that the rules name. It must be called once all are declared.
+  void resolve();
 
   const std::string& name() const { return name_; }
   const std::string& description() const { return description_; }
   const std::vector<PortRules>& inputs() const { return inputs_; }
   const std::vector<PortRules>& outputs() const { return outputs_; }
   const std::vector<AttributeRules>& attributes() const { return attributes_; }
+  const std::vector<Product>& products() const { return products_; }
+  Check extra_check() const { return check_; }
   Planner planner() const { return planner_; }
 
  private:
-  PortRules resolved(const Port& port) const;
+  void resolve(PortRules& rules) const;
   void resolve(InputRef& reference, std::string_view user) const;
   void check_room(std::size_t used, std::string_view name) const;
 
   std::string name_;
   std::string description_;
   Planner planner_;
+  Check check_ = nullptr;
+  std::vector<Product> products_{kAllProducts.begin(), kAllProducts.end()};
   std::vector<PortRules> inputs_;
   std::vector<PortRules> outputs_;
   std::vector<AttributeRules> attributes_;

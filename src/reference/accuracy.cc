@@ -19,6 +19,13 @@ void Expected::add_float32(double exact) {
   add(exact, std::max(0x1p-20 * std::abs(exact), 0x1p-149));
 }
 
+void Expected::add_from_terms(DType dtype, double exact, double magnitudes) {
+  const double rounded = round_to(dtype, exact);
+  if (!std::isfinite(rounded)) return add(rounded, 0);
+  const double error = 0x1p-20 * magnitudes;
+  add(exact, error + std::max(spacing(dtype, std::abs(exact) + error) / 2, 0x1p-149));
+}
+
 Comparison compare(const ConstTensorView& result, const Expected& expected) {
   const std::vector<double> values = read(result);
   if (values.size() != expected.values.size()) {

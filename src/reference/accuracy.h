@@ -18,6 +18,8 @@ struct Expected {
   void add_rounded(DType dtype, double exact, int ulps);
   /// `exact` to 2^-20, or to one subnormal step of float32.
   void add_float32(double exact);
+  /// `exact` to 2^-20 of `magnitudes`, plus its own rounding to `dtype`.
+  void add_from_terms(DType dtype, double exact, double magnitudes);
   /// Lets the last value be off by `more` as well.
   void loosen_last(double more) { tolerances.back() += more; }
 

@@ -1,66 +1,213 @@
 #include "reference/norms.h"
 
+#include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include "reference/numbers.h"
 
 namespace normfuse::reference {
 namespace {
 
+using Values = std::vector<double>;
+using View = ConstTensorView;
+
 double to_float32(double value) { return round_to(DType::float32, value); }
+
+std::size_t count_cols(const View& x, const View& gamma, const View& beta, int axes) {
+  const std::size_t rank = std::max(gamma.desc.shape.size(), beta.desc.shape.size());
+  std::size_t cols = 1;
+  for (std::size_t i = 1; i <= (rank > 0 ? rank : axes); ++i) {
+    cols *= x.desc.shape[x.desc.shape.size() - i];
+  }
+  return cols;
+}
+
+Values read_or(const View& tensor, std::size_t count, double absent) {
+  return tensor.desc.dtype == DType::none ? Values(count, absent) : read(tensor);
+}
+
+Values read_gamma(const View& gamma, std::size_t cols, double offset) {
+  Values weights = read_or(gamma, cols, 1);
+  if (offset != 0) {
+    for (double& weight : weights) weight = to_float32(weight + to_float32(offset));
+  }
+  return weights;
+}
+
+// The values to normalise. `x` gets the rounded sum.
+Values add_up(const View& x1, const View& x2, const View& bias, Rounding rounding, Expected& x) {
+  Values v = read(x1);
+  const Values second = read_or(x2, 1, -0.0);
+  const Values third = read_or(bias, 1, -0.0);
+  for (std::size_t i = 0; i < v.size(); ++i) {
+    const double sum =
+        to_float32(to_float32(v[i] + second[i % second.size()]) + third[i % third.size()]);
+    x.add_rounded(x1.desc.dtype, sum, 0);
+    v[i] = rounding == Rounding::once ? sum : x.values.back();
+  }
+  return v;
+}
+
+struct Forward {
+  Expected y;
+  Expected y_float;
+  Expected mean;
+  Expected rstd;
+  Expected x;
+};
+
+Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settings& settings) {
+  const DType dtype = x1.desc.dtype;
+  const bool llama = settings.rounding == Rounding::llama && dtype != DType::float32;
+  const DType normalised_dtype = llama ? dtype : DType::float32;
+  const std::size_t cols = count_cols(x1, gamma, {}, settings.axes);
+  const Values weights = read_gamma(gamma, cols, settings.gamma_offset);
+  Forward out;
+  const Values all = add_up(x1, x2, {}, settings.rounding, out.x);
+
+  for (std::size_t first = 0; first < all.size(); first += cols) {
+    const std::span v(&all[first], cols);
+    double squares = 0;
+    for (const double value : v) squares += value * value;
+    const double rstd = 1 / std::sqrt(squares / double(cols) + to_float32(settings.epsilon));
+    out.rstd.add_float32(rstd);
+
+    for (std::size_t i = 0; i < cols; ++i) {
+      const double h = std::isinf(v[i]) && std::isinf(squares) ? v[i] : v[i] * rstd;
+      const double y = (llama ? round_to(dtype, h) : h) * weights[i];
+      if (dtype == DType::float32) {
+        out.y.add_float32(y);
+      } else {
+        out.y.add_rounded(dtype, y, llama ? 2 : 1);
+      }
+      if (settings.rounding == Rounding::once) {
+        out.y_float.add_float32(y);
+      } else {
+        out.y_float.add(out.y.values.back(), out.y.tolerances.back());
+      }
+      // A subnormal intermediate is only good to its own last place.
+      if (h != 0 && std::abs(h) < least_normal(normalised_dtype)) {
+        const double slack = spacing(normalised_dtype, h) * std::abs(weights[i]);
+        out.y.loosen_last(slack);
+        out.y_float.loosen_last(slack);
+      }
+    }
+  }
+  return out;
+}
+
+Forward layer_norm(const View& x1, const View& x2, const View& gamma, const View& beta,
+                   const View& bias, const Settings& settings) {
+  const std::size_t cols = count_cols(x1, gamma, beta, settings.axes);
+  const Values weights = read_gamma(gamma, cols, 0);
+  const Values shifts = read_or(beta, cols, 0);
+  Forward out;
+  const Values all = add_up(x1, x2, bias, settings.rounding, out.x);
+
+  for (std::size_t first = 0; first < all.size(); first += cols) {
+    const std::span v(&all[first], cols);
+    long double sum = 0;
+    double magnitudes = 0;
+    for (const double value : v) {
+      sum += value;
+      magnitudes += std::abs(value);
+    }
+    const long double mean = sum / cols;
+    long double squares = 0;
+    for (const double value : v) squares += (value - mean) * (value - mean);
+    const double rstd = 1 / std::sqrt(double(squares / cols) + to_float32(settings.epsilon));
+    out.mean.add_from_terms(DType::float32, double(mean), magnitudes / double(cols));
+    out.rstd.add_float32(rstd);
+
+    for (std::size_t i = 0; i < cols; ++i) {
+      const double h = double(v[i] - mean) * rstd;
+      out.y.add_from_terms(x1.desc.dtype, h * weights[i] + shifts[i],
+                           std::max(1.0, std::abs(h)) * std::abs(weights[i]) + std::abs(shifts[i]));
+    }
+  }
+  return out;
+}
+
+// A sum, and the sum of its terms' magnitudes.
+struct Total {
+  void add(double term) {
+    value += term;
+    magnitude += std::abs(term);
+  }
+
+  double value = 0;
+  double magnitude = 0;
+};
+
+// dx, dgamma and dbeta. RMSNorm has no `mean`.
+std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View& mean_in,
+                                const View& rstd_in, const View& gamma, const View& dresidual_in,
+                                const Settings& settings) {
+  const std::size_t cols = count_cols(x_in, gamma, {}, settings.axes);
+  const Values weights = read_gamma(gamma, cols, settings.gamma_offset);
+  const Values dy = read(dy_in);
+  const Values x = read(x_in);
+  const Values rstd = read(rstd_in);
+  const Values mean = read_or(mean_in, rstd.size(), 0);
+  const Values dresidual = read_or(dresidual_in, x.size(), 0);
+  const bool centred = mean_in.desc.dtype != DType::none;
+
+  std::vector<Expected> out(3);
+  std::vector<Total> dgamma(cols);
+  std::vector<Total> dbeta(cols);
+  for (std::size_t row = 0; row < rstd.size(); ++row) {
+    const std::size_t first = row * cols;
+    const auto h = [&](std::size_t i) { return (x[first + i] - mean[row]) * rstd[row]; };
+    const auto g = [&](std::size_t i) { return dy[first + i] * weights[i]; };
+    Total mean_g;
+    Total mean_gh;
+    for (std::size_t i = 0; i < cols; ++i) {
+      if (centred) mean_g.add(g(i) / double(cols));
+      mean_gh.add(g(i) * h(i) / double(cols));
+      dgamma[i].add(dy[first + i] * h(i));
+      dbeta[i].add(dy[first + i]);
+    }
+    for (std::size_t i = 0; i < cols; ++i) {
+      const double dx = (g(i) - mean_g.value - h(i) * mean_gh.value) * rstd[row];
+      const double terms = std::abs(g(i)) + mean_g.magnitude + std::abs(h(i)) * mean_gh.magnitude;
+      out[0].add_from_terms(x_in.desc.dtype,
+                            std::isfinite(mean_gh.value) ? dx + dresidual[first + i] : std::nan(""),
+                            terms * std::abs(rstd[row]) + std::abs(dresidual[first + i]));
+    }
+  }
+  for (std::size_t i = 0; i < cols; ++i) {
+    out[1].add_from_terms(DType::float32, dgamma[i].value, dgamma[i].magnitude);
+    out[2].add_from_terms(DType::float32, dbeta[i].value, dbeta[i].magnitude);
+  }
+  if (!centred) out.pop_back();
+  return out;
+}
 
 }  // namespace
 
-std::vector<Expected> add_rms_norm_cast(const ConstTensorView& x1, const ConstTensorView& x2,
-                                        const ConstTensorView& gamma,
-                                        const AddRmsNormOptions& options) {
-  const DType dtype = x1.desc.dtype;
-  const bool once = options.rounding == Rounding::once;
-  const bool llama = options.rounding == Rounding::llama;
-  const std::vector<double> a = read(x1);
-  const std::vector<double> b = read(x2);
-  std::vector<double> weights = read(gamma);
-  if (options.gamma_offset != 0) {
-    for (double& weight : weights) weight = to_float32(weight + to_float32(options.gamma_offset));
+std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in,
+                               const Settings& settings) {
+  if (op == "AddRmsNormCast" || op == "AddRmsNorm") {
+    const Forward out = rms_norm(in[0], in[1], in[2], settings);
+    if (op == "AddRmsNorm") return {out.y, out.rstd, out.x};
+    return {out.y_float, out.y, out.rstd, out.x};
   }
-
-  Expected y1;
-  Expected y2;
-  Expected rstd;
-  Expected x;
-  const std::size_t cols = weights.size();
-  std::vector<double> v(cols);
-  for (std::size_t first = 0; first < a.size(); first += cols) {
-    double squares = 0;
-    for (std::size_t i = 0; i < cols; ++i) {
-      const double sum = to_float32(a[first + i] + b[first + i]);
-      x.add_rounded(dtype, sum, 0);
-      v[i] = once ? sum : x.values.back();
-      squares += v[i] * v[i];
-    }
-    const double scale =
-        1 / std::sqrt(squares / static_cast<double>(cols) + to_float32(options.epsilon));
-    rstd.add_float32(scale);
-
-    const DType normalised_dtype = llama ? dtype : DType::float32;
-    for (std::size_t i = 0; i < cols; ++i) {
-      const double normalised = std::isinf(v[i]) && std::isinf(squares) ? v[i] : v[i] * scale;
-      const double y = (llama ? round_to(dtype, normalised) : normalised) * weights[i];
-      y2.add_rounded(dtype, y, llama ? 2 : 1);
-      if (once) {
-        y1.add_float32(y);
-      } else {
-        y1.add(y2.values.back(), y2.tolerances.back());
-      }
-      // A subnormal intermediate is only good to its own last place.
-      if (normalised != 0 && std::abs(normalised) < least_normal(normalised_dtype)) {
-        const double slack = spacing(normalised_dtype, normalised) * std::abs(weights[i]);
-        y1.loosen_last(slack);
-        y2.loosen_last(slack);
-      }
-    }
+  if (op == "RmsNorm") {
+    const Forward out = rms_norm(in[0], {}, in[1], settings);
+    return {out.y, out.rstd};
   }
-  return {y1, y2, rstd, x};
+  if (op == "LayerNorm") {
+    const Forward out = layer_norm(in[0], {}, in[1], in[2], {}, settings);
+    return {out.y, out.mean, out.rstd};
+  }
+  if (op == "AddLayerNorm") {
+    const Forward out = layer_norm(in[0], in[1], in[2], in[3], in[4], settings);
+    return {out.y, out.mean, out.rstd, out.x};
+  }
+  if (op == "RmsNormGrad") return gradients(in[0], in[1], {}, in[2], in[3], in[4], settings);
+  if (op == "LayerNormGrad") return gradients(in[0], in[1], in[2], in[3], in[4], in[5], settings);
+  throw std::invalid_argument("there is no reference for " + std::string(op));
 }
 
 }  // namespace normfuse::reference

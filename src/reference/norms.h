@@ -1,16 +1,27 @@
 // The norms as their formulas read: float64, with the operators' rounding points.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
+#include "normfuse/list_view.h"
 #include "normfuse/norms.h"
 #include "reference/accuracy.h"
 
 namespace normfuse::reference {
 
-/// y1, y2, rstd and x. The arguments must be valid.
-std::vector<Expected> add_rms_norm_cast(const ConstTensorView& x1, const ConstTensorView& x2,
-                                        const ConstTensorView& gamma,
-                                        const AddRmsNormOptions& options);
+/// An operator reads those that it has.
+struct Settings {
+  double epsilon = 1e-6;
+  Rounding rounding = Rounding::unfused;
+  double gamma_offset = 0;
+  /// Used only without weights.
+  int axes = 1;
+};
+
+/// The outputs of any norm but LayerNormWithStride, which is LayerNorm of a view. The arguments
+/// must be valid.
+std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in,
+                               const Settings& settings);
 
 }  // namespace normfuse::reference

@@ -67,6 +67,7 @@ std::uint32_t encode(DType dtype, double value) {
 }
 
 std::vector<std::int64_t> offsets_of(const TensorDesc& desc) {
+  if (desc.dtype == DType::none) return {};
   std::vector<std::int64_t> offsets{0};
   for (std::size_t axis = desc.shape.size(); axis-- > 0;) {
     const auto inner = static_cast<std::int64_t>(offsets.size());

@@ -79,6 +79,7 @@ std::vector<std::uint32_t> GuardedTensor::bits() const {
 }
 
 GuardedTensor GuardedTensor::copy(const Dims& strides, Placement placement) const {
+  if (desc().dtype == DType::none) return *this;
   return GuardedTensor({desc().dtype, desc().shape, strides}, placement).fill_bits(bits());
 }
 

@@ -20,7 +20,8 @@ struct Placement {
 /// type. Copies share the memory.
 class GuardedTensor {
  public:
-  explicit GuardedTensor(const TensorDesc& desc, Placement placement = {});
+  /// By default, a tensor that is left out.
+  explicit GuardedTensor(const TensorDesc& desc = {}, Placement placement = {});
 
   /// Row-major values, repeated as needed. Elements that share an address get the last.
   GuardedTensor& fill(const std::vector<double>& values);

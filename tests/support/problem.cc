@@ -1,10 +1,10 @@
 #include "support/problem.h"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <random>
 
-#include "reference/norms.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -27,14 +27,21 @@ std::vector<Address> addresses_of(const Tensors& tensors) {
   return addresses;
 }
 
-bool has_fma(std::string_view target) {
-  return target != "sse4" && target != "ssse3" && target != "scalar";
-}
+bool has_fma(std::string_view target) { return target != "ssse3" && target != "scalar"; }
 
 }  // namespace
 
+Attributes Problem::attributes() const {
+  Attributes all;
+  if (!op.ends_with("Grad")) all.emplace_back("epsilon", options.epsilon);
+  if (options.rounding != Rounding::unfused) all.emplace_back("rounding", options.rounding);
+  if (options.gamma_offset != 0) all.emplace_back("gamma_offset", options.gamma_offset);
+  if (options.axes != 1 && !op.starts_with("Add")) all.emplace_back("axes", options.axes);
+  return all;
+}
+
 Plan Problem::plan(const Tensors& outputs, const PlanOptions& how) const {
-  return {"AddRmsNormCast", descs_of(inputs), descs_of(outputs), options, how};
+  return {op, descs_of(inputs), descs_of(outputs), attributes(), how};
 }
 
 Tensors Problem::new_outputs(Placement placement) const {
@@ -59,11 +66,12 @@ Tensors Problem::run(const PlanOptions& how, ThreadPool* pool) const {
 }
 
 std::vector<reference::Expected> Problem::expected() const {
-  return reference::add_rms_norm_cast(inputs[0], inputs[1], inputs[2], options);
+  return reference::evaluate(op, std::vector<ConstTensorView>(inputs.begin(), inputs.end()),
+                             options);
 }
 
 std::string Problem::name() const {
-  std::string text = concat(options.rounding, " epsilon ", options.epsilon);
+  std::string text = concat(op, " ", options.rounding, " epsilon ", options.epsilon);
   for (const GuardedTensor& input : inputs) {
     text += concat(", ", input.desc().dtype, input.desc().shape, input.desc().strides);
   }
@@ -82,7 +90,7 @@ GuardedTensor random_tensor(const TensorDesc& desc, std::uint32_t seed, double s
 }
 
 Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
-                       const AddRmsNormOptions& options, double scale) {
+                       const reference::Settings& options, double scale) {
   const auto seed = static_cast<std::uint32_t>(3 * (rows + cols));
   return {{random_tensor({dtype, {rows, cols}}, seed, scale),
            random_tensor({dtype, {rows, cols}}, seed + 1, scale),
@@ -90,9 +98,44 @@ Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
           options};
 }
 
+Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
+                       const reference::Settings& options, bool with_optional, double scale) {
+  // A letter per input: x, another activation, weights or a statistic; upper case if optional.
+  static const std::map<std::string, std::string_view> kinds{
+      {"AddRmsNormCast", "xxw"},  {"AddRmsNorm", "xxw"},     {"RmsNorm", "xW"},
+      {"LayerNorm", "xWW"},       {"AddLayerNorm", "xxwwW"}, {"RmsNormGrad", "axsWA"},
+      {"LayerNormGrad", "axssWA"}};
+  const Dims row(std::span(shape.end() - options.axes, shape.end()));
+  Problem problem{{}, options, op};
+  auto seed = static_cast<std::uint32_t>(10 * shape[shape.size() - 1]);
+  for (const char kind : kinds.at(op)) {
+    if (kind == 's' || (std::isupper(kind) != 0 && !with_optional)) {
+      problem.inputs.emplace_back();
+    } else {
+      problem.inputs.push_back(random_tensor({dtype, std::tolower(kind) == 'w' ? row : shape},
+                                             ++seed, kind == 'x' ? scale : 1));
+    }
+  }
+  if (op.ends_with("Grad")) set_statistics(problem);
+  return problem;
+}
+
+void set_statistics(Problem& gradient) {
+  const bool centred = gradient.op == "LayerNormGrad";
+  const GuardedTensor& x = gradient.inputs[1];
+  const std::vector<reference::Expected> forward =
+      reference::evaluate(centred ? "LayerNorm" : "RmsNorm", {x, {}, {}},
+                          {.epsilon = gradient.options.epsilon, .axes = gradient.options.axes});
+  Dims shape = x.desc().shape;
+  for (int i = 1; i <= gradient.options.axes; ++i) shape[shape.size() - i] = 1;
+  for (std::size_t i = 1; i < forward.size(); ++i) {
+    gradient.inputs[1 + i] = GuardedTensor({DType::float32, shape}).fill(forward[i].values);
+  }
+}
+
 Problem problem_of(DType dtype, const Dims& shape, const std::vector<double>& x1,
                    const std::vector<double>& x2, const std::vector<double>& gamma,
-                   const AddRmsNormOptions& options) {
+                   const reference::Settings& options) {
   return {{GuardedTensor({dtype, shape}).fill(x1), GuardedTensor({dtype, shape}).fill(x2),
            GuardedTensor({dtype, {shape[shape.size() - 1]}}).fill(gamma)},
           options};

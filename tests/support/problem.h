@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "normfuse/normfuse.h"
-#include "reference/accuracy.h"
+#include "reference/norms.h"
 #include "support/guarded_tensor.h"
 
 namespace normfuse {
@@ -23,6 +23,7 @@ using Tensors = std::vector<GuardedTensor>;
 using Bits = std::vector<std::vector<std::uint32_t>>;
 
 inline const std::vector<DType> kHalfTypes{DType::float16, DType::bfloat16};
+inline const std::vector<DType> kFloatTypes{DType::float32, DType::float16, DType::bfloat16};
 inline const std::vector<Rounding> kRoundings{Rounding::unfused, Rounding::llama, Rounding::once};
 inline const std::vector<TilingMode> kModes{TilingMode::normal, TilingMode::split_d,
                                             TilingMode::merge_n, TilingMode::single_n,
@@ -33,8 +34,10 @@ enum : std::size_t { kOutY1, kOutY2, kOutRstd, kOutX };
 
 struct Problem {
   Tensors inputs;
-  AddRmsNormOptions options{};
+  reference::Settings options{};
+  std::string op = "AddRmsNormCast";
 
+  Attributes attributes() const;
   Plan plan(const Tensors& outputs = {}, const PlanOptions& how = {}) const;
   Tensors new_outputs(Placement placement = {}) const;
   /// Also expects that no byte outside the outputs' elements changes.
@@ -49,12 +52,21 @@ struct Problem {
 GuardedTensor random_tensor(const TensorDesc& desc, std::uint32_t seed, double scale = 1);
 
 Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
-                       const AddRmsNormOptions& options = {}, double scale = 1);
+                       const reference::Settings& options = {}, double scale = 1);
+
+/// Any operator's inputs, with or without the optional ones. A gradient's statistics are the true
+/// ones.
+Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
+                       const reference::Settings& options = {}, bool with_optional = true,
+                       double scale = 1);
+
+/// Puts the statistics of a gradient's x among its inputs.
+void set_statistics(Problem& gradient);
 
 /// Each list is repeated to fill its tensor.
 Problem problem_of(DType dtype, const Dims& shape, const std::vector<double>& x1,
                    const std::vector<double>& x2, const std::vector<double>& gamma,
-                   const AddRmsNormOptions& options = {});
+                   const reference::Settings& options = {});
 
 /// Calls `body` for each 16-bit dtype and rounding.
 void for_each_arithmetic(const std::function<void(DType, Rounding)>& body);

@@ -1,0 +1,223 @@
+// The norms' gradients. With `h = (x - mean) * rstd` and `g = dy * gamma`:
+//
+//   dx = (g - mean(g) - h * mean(g * h)) * rstd + dresidual,  dgamma += dy * h,  dbeta += dy
+//
+// RMSNorm has no means of x and g. Memory sees x, dy and dresidual read once, and dx written.
+#include "cpu/passes.h"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/grad_passes.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/sum_loops-inl.h"
+#include "cpu/write_loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace normfuse::cpu::HWY_NAMESPACE {
+namespace {
+
+// What both passes read. kPlain says that dy and gamma are T, with no offset.
+template <class T, bool kCentred, bool kPlain>
+class GradInputs {
+ public:
+  HWY_INLINE GradInputs(const NormMath& math, const Tile& tile)
+      : x_(tile, kX1),
+        dy_(math, tile, kDy, 0),
+        gamma_(math, tile),
+        rstds_(tile, kRstd),
+        means_(tile, kMean) {}
+
+  HWY_INLINE void start_row() {
+    rstd_ = *rstds_;
+    if constexpr (kCentred) mean_ = *means_;
+  }
+
+  HWY_INLINE void advance(std::int64_t rows) {
+    x_.advance(rows);
+    dy_.advance(rows);
+    rstds_.advance(rows);
+    if (kCentred) means_.advance(rows);
+  }
+
+  template <class Access>
+  HWY_INLINE void read(Access access, std::size_t i, VF& h_a, VF& h_b, VF& dy_a, VF& dy_b, VF& g_a,
+                       VF& g_b) const {
+    Steps<T>::load(access, x_ + i, h_a, h_b);
+    if constexpr (kCentred) {
+      h_a = hn::Sub(h_a, hn::Set(DF(), mean_));
+      h_b = hn::Sub(h_b, hn::Set(DF(), mean_));
+      Steps<T>::zero_others(access, h_a, h_b);
+    }
+    h_a = hn::Mul(h_a, rstd());
+    h_b = hn::Mul(h_b, rstd());
+    dy_.read(access, i, dy_a, dy_b);
+    gamma_.read(access, i, g_a, g_b);
+    g_a = hn::Mul(g_a, dy_a);
+    g_b = hn::Mul(g_b, dy_b);
+  }
+
+  HWY_INLINE VF rstd() const { return hn::Set(DF(), rstd_); }
+
+ private:
+  Cursor<const T> x_;
+  Flexible<T, kPlain> dy_;
+  Gamma<T, kPlain> gamma_;
+  Cursor<const float> rstds_;
+  Cursor<const float> means_;
+  float rstd_ = 0;
+  float mean_ = 0;
+};
+
+template <class T, bool kCentred, bool kPlain>
+class GradTerms {
+ public:
+  using Element = T;
+  static constexpr bool kSum = kCentred;
+  static constexpr bool kProducts = true;
+  static constexpr bool kStreamsX = false;
+
+  HWY_INLINE GradTerms(const NormMath& math, const Tile& tile) : inputs_(math, tile) {}
+
+  HWY_INLINE void start_row(const RowStatistics& /*statistics*/, std::int64_t /*row*/) {
+    inputs_.start_row();
+  }
+
+  template <class Access>
+  HWY_INLINE void add(Access access, std::size_t i, std::size_t lane, LaneSums<T>& sum,
+                      LaneSums<T>& products) const {
+    VF h_a, h_b, dy_a, dy_b, g_a, g_b;
+    inputs_.read(access, i, h_a, h_b, dy_a, dy_b, g_a, g_b);
+    if constexpr (kCentred) sum.add(lane, g_a, g_b);
+    products.add_products(lane, g_a, g_b, h_a, h_b);
+  }
+
+  HWY_INLINE void advance() { inputs_.advance(1); }
+
+ private:
+  GradInputs<T, kCentred, kPlain> inputs_;
+};
+
+// A NaN in x, dy, gamma or a statistic ends up here, so none reaches the rounding of dx.
+struct GradMeans {
+  template <class D>
+  static HWY_INLINE auto apply(D d, const NormMath& math, RowStatistics& of, std::size_t row) {
+    const auto mean_g = hn::Mul(hn::Load(d, &of.sum[row]), hn::Set(d, math.inverse_cols));
+    const auto mean_gh = hn::Mul(hn::Load(d, &of.products[row]), hn::Set(d, math.inverse_cols));
+    store_as_float(d, mean_g, &of.mean_g[row]);
+    store_as_float(d, mean_gh, &of.mean_gh[row]);
+    return hn::Le(hn::Add(hn::Abs(mean_g), hn::Abs(mean_gh)),
+                  hn::Set(d, static_cast<double>(std::numeric_limits<float>::max())));
+  }
+};
+
+template <class T, bool kCentred, bool kPlain>
+class GradWriter {
+ public:
+  using Element = T;
+  static constexpr std::size_t kRowsRead = 3;
+
+  HWY_INLINE GradWriter(const NormMath& math, const Tile& tile, const RowStatistics& statistics,
+                        std::int64_t first_row)
+      : inputs_(math, tile),
+        dresidual_(tile, kDResidual),
+        dx_(tile, kDx),
+        dgamma_(tile.row<float>(kDGammaSums, 0)),
+        dbeta_(tile.row<float>(kDBetaSums, 0)),
+        statistics_(&statistics),
+        row_(first_row) {}
+
+  HWY_INLINE void start_row() {
+    inputs_.start_row();
+    mean_g_ = statistics_->mean_g[row_];
+    mean_gh_ = statistics_->mean_gh[row_];
+  }
+
+  HWY_INLINE void advance(std::int64_t rows) {
+    inputs_.advance(rows);
+    dresidual_.advance(rows);
+    dx_.advance(rows);
+    row_ += rows;
+  }
+
+  template <class Access>
+  HWY_INLINE void step(Access access, std::size_t i) const {
+    VF h_a, h_b, dy_a, dy_b, g_a, g_b, a, b;
+    inputs_.read(access, i, h_a, h_b, dy_a, dy_b, g_a, g_b);
+    if (dgamma_ != nullptr) {
+      Steps<T>::load(access, dgamma_ + i, a, b);
+      Steps<T>::store(cached(access), hn::MulAdd(dy_a, h_a, a), hn::MulAdd(dy_b, h_b, b),
+                      dgamma_ + i);
+    }
+    if (kCentred && dbeta_ != nullptr) {
+      Steps<T>::load(access, dbeta_ + i, a, b);
+      Steps<T>::store(cached(access), hn::Add(dy_a, a), hn::Add(dy_b, b), dbeta_ + i);
+    }
+    if (!dx_) return;
+    a = b = hn::Set(DF(), kNothing);
+    if (dresidual_) Steps<T>::load(access, dresidual_ + i, a, b);
+    Steps<T>::store(access, dx(g_a, h_a, a), dx(g_b, h_b, b), dx_ + i);
+  }
+
+  HWY_INLINE std::size_t first_aligned(std::size_t cols) const {
+    return std::min(bytes_to_line(dx_ + 0) / sizeof(T), cols);
+  }
+
+ private:
+  static HWY_INLINE Whole cached(Whole /*access*/) { return {}; }
+  static HWY_INLINE First cached(First first) { return first; }
+
+  HWY_INLINE VF dx(VF g, VF h, VF dresidual) const {
+    const VF centred = kCentred ? hn::Sub(g, hn::Set(DF(), mean_g_)) : g;
+    return hn::MulAdd(hn::NegMulAdd(h, hn::Set(DF(), mean_gh_), centred), inputs_.rstd(),
+                      dresidual);
+  }
+
+  GradInputs<T, kCentred, kPlain> inputs_;
+  Cursor<const T> dresidual_;
+  Cursor<T> dx_;
+  float* dgamma_;
+  float* dbeta_;
+  const RowStatistics* statistics_;
+  std::int64_t row_;
+  float mean_g_ = 0;
+  float mean_gh_ = 0;
+};
+
+template <class T, bool kCentred, bool kPlain>
+Passes passes_with(PassVariant variant) {
+  return {{{{sum_pass<GradTerms<T, kCentred, kPlain>>(variant), finish_rows<GradMeans>}}},
+          write_pass<GradWriter<T, kCentred, kPlain>, false>(variant)};
+}
+
+template <class T>
+Passes passes_of(const NormMath& math, PassVariant variant) {
+  if (has_plain_gamma(math) && math.dtypes[kDy] == math.dtype()) {
+    return math.centred ? passes_with<T, true, kTuned>(variant)
+                        : passes_with<T, false, kTuned>(variant);
+  }
+  return math.centred ? passes_with<T, true, false>(variant)
+                      : passes_with<T, false, false>(variant);
+}
+
+}  // namespace
+
+Passes grad_passes(const NormMath& math, PassVariant variant) {
+  return NORMFUSE_FOR_DTYPE(passes_of, math.dtype())(math, variant);
+}
+
+}  // namespace normfuse::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace normfuse::cpu {
+
+HWY_EXPORT(grad_passes);
+
+Passes find_grad_passes(const Target& target, const NormMath& math, PassVariant variant) {
+  return NORMFUSE_FOR_TARGET(grad_passes, target)(math, variant);
+}
+
+}  // namespace normfuse::cpu
+#endif

@@ -1,0 +1,296 @@
+#include "cpu/row_engine.h"
+
+#include <algorithm>
+
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "cpu/slow_row.h"
+
+namespace normfuse::cpu {
+namespace {
+
+// Enough to hide the wait for rstd, and few enough that reads and writes stay mixed.
+constexpr std::int64_t kGroupElements = 2048;
+// On the stack. Wider rows store x through the cache even when the other outputs stream.
+constexpr std::int64_t kXCopyBytes = 32 << 10;
+
+std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
+
+std::int64_t rows_per_group(const Tiling& tiling) {
+  const std::int64_t rows = kGroupElements / std::max<std::int64_t>(tiling.cols, 1);
+  if (tiling.mode == TilingMode::merge_n) return std::clamp<std::int64_t>(rows, 2, kMaxTileRows);
+  if (tiling.mode == TilingMode::multi_n) return std::clamp<std::int64_t>(rows / 2 * 2, 2, 8);
+  return 1;
+}
+
+Passes find_passes(const Target& target, const NormMath& math, const Tiling& tiling) {
+  const PassVariant variant{.streaming = tiling.streaming,
+                            .row_pairs = tiling.mode == TilingMode::multi_n,
+                            .short_rows = tiling.cols <= kChunk};
+  if (math.backward) return find_grad_passes(target, math, variant);
+  return {find_norm_stages(target, math, variant), find_norm_write(target, math, variant)};
+}
+
+void clear_sums(RowStatistics& statistics, std::int64_t rows) {
+  for (std::int64_t row = 0; row < rows; row += 8) {
+    std::fill_n(&statistics.sum[row], 8, 0.0);
+    std::fill_n(&statistics.products[row], 8, 0.0);
+  }
+}
+
+void advance(Tile& tile, std::int64_t rows) {
+  for (std::size_t operand = 0; operand < kOperands; ++operand) {
+    tile.data[operand] += rows * tile.row_stride[operand];
+  }
+}
+
+Tile one_row_of(Tile tile, std::int64_t index) {
+  advance(tile, index);
+  tile.x_copy.first += index * tile.x_copy.stride_bytes;
+  tile.rows = 1;
+  return tile;
+}
+
+}  // namespace
+
+// Walks columns of one row as dense tiles: all at once, or chunk by chunk where an input is
+// gathered.
+class RowEngine::Pieces {
+ public:
+  Pieces(const RowEngine& engine, const Tile& row) : engine_(engine), row_(row) {}
+
+  template <class Visit>
+  void for_each(std::int64_t first, std::int64_t last, const Visit& visit) {
+    const std::int64_t most = engine_.any_gathered_ ? kChunk : last - first;
+    for (std::int64_t column = first; column < last; column += most) {
+      visit(piece(column, std::min(most, last - column)));
+    }
+  }
+
+ private:
+  Tile piece(std::int64_t first, std::int64_t count) {
+    Tile tile = row_;
+    tile.cols = count;
+    for (std::size_t operand = 0; operand < kRowOperands; ++operand) {
+      if (operand < kInputs && engine_.gathered_[operand]) {
+        tile.data[operand] = staging_[operand].data();
+        gather(*engine_.descs_[operand], engine_.row_axes_, row_.data[operand], first, count,
+               tile.data[operand]);
+      } else {
+        tile.data[operand] += first * engine_.size_of_element(operand);
+      }
+    }
+    std::copy_n(tile.data.begin(), kPerRowInputs, tile.next.begin());
+    return tile;
+  }
+
+  const RowEngine& engine_;
+  const Tile& row_;
+  alignas(64) std::array<std::array<std::byte, kChunk * sizeof(float)>, kInputs> staging_;
+};
+
+RowEngine::RowEngine(const NormMath& math, const OperandDescs& descs, std::size_t row_axes,
+                     const Tiling& tiling, const Target& target)
+    : math_(math),
+      descs_(descs),
+      row_axes_(row_axes),
+      tiling_(tiling),
+      layout_(descs, row_axes),
+      passes_(find_passes(target, math, tiling)),
+      group_rows_(rows_per_group(tiling)) {
+  for (std::size_t input = 0; input < kInputs; ++input) {
+    gathered_[input] = descs[input] != nullptr && !is_dense(*descs[input], row_axes);
+    any_gathered_ |= gathered_[input];
+  }
+}
+
+std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
+  return static_cast<std::size_t>(chunks_in(cols)) * 2 * sizeof(double);
+}
+
+void RowEngine::run(const Addresses& base, std::int64_t first, std::int64_t last,
+                    const Context& context) const {
+  if (first == last) return;
+  if (any_gathered_ || tiling_.mode == TilingMode::split_d) {
+    for (std::int64_t row = first; row < last; ++row) {
+      run_row_in_pieces(layout_.run_at(base, row, row + 1), context);
+    }
+    return;
+  }
+  if (tiling_.mode == TilingMode::single_n) prefetch_weights(base);
+  if (tiling_.streaming) return stream_groups(base, first, last);
+  run_groups(base, first, last, nullptr);
+}
+
+void RowEngine::finish_thread() const {
+  if (tiling_.streaming) flush_streaming_stores();
+}
+
+// In decoding, a layer's weights have left the caches since the last token, and waiting for them
+// takes longer than the arithmetic. Asking for the start of each page sets the hardware's
+// prefetcher going during the first pass; asking for more costs time when they are there already.
+void RowEngine::prefetch_weights(const Addresses& base) const {
+  constexpr std::int64_t kPage = 4096;
+  for (const Operand weights : {kGamma, kBeta}) {
+    const std::int64_t bytes = std::min(tiling_.cols * size_of_element(weights), 8 * kPage);
+    for (std::int64_t page = 0; page < bytes; page += kPage) {
+      const std::int64_t last = std::min(page + kPage / 4, bytes);
+      for (std::int64_t i = page; i < last; i += 64) __builtin_prefetch(base[weights] + i, 0, 2);
+    }
+  }
+}
+
+[[gnu::noinline]] void RowEngine::stream_groups(const Addresses& base, std::int64_t first,
+                                                std::int64_t last) const {
+  alignas(64) std::array<std::byte, kXCopyBytes> x_copy;
+  const bool fits = tiling_.cols <= kXCopyBytes / group_rows_ / size_of_element(kX1);
+  run_groups(base, first, last, fits && math_.stores_x_first() ? x_copy.data() : nullptr);
+}
+
+// Every mode but SplitD is this loop, with other group sizes and passes.
+void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
+                           std::byte* x_copy) const {
+  while (first < last) {
+    Tile group = layout_.run_at(base, first, last);
+    if (x_copy != nullptr) group.x_copy = {x_copy, group.cols * size_of_element(kX1)};
+    first += group.rows;
+    for (std::int64_t left = group.rows;; advance(group, group.rows)) {
+      group.rows = std::min(group_rows_, left);
+      left -= group.rows;
+      if (tiling_.streaming) aim_prefetch(group, base, left > 0, first);
+      run_group(group);
+      if (left == 0) break;
+    }
+  }
+}
+
+// At the end of a run of evenly spaced rows, the next group is wherever `next_run` starts.
+void RowEngine::aim_prefetch(Tile& group, const Addresses& base, bool run_goes_on,
+                             std::int64_t next_run) const {
+  if (run_goes_on) {
+    for (std::size_t input = 0; input < kPerRowInputs; ++input) {
+      group.next[input] = group.row<std::byte>(static_cast<Operand>(input), group.rows);
+    }
+    return;
+  }
+  const std::int64_t row = std::min(next_run, tiling_.rows - 1);
+  std::copy_n(layout_.run_at(base, row, row + 1).data.begin(), kPerRowInputs, group.next.begin());
+}
+
+void RowEngine::run_group(const Tile& group) const {
+  RowStatistics statistics;
+  bool all_fast = true;
+  for (const Stage& stage : passes_.stages) {
+    if (stage.sum == nullptr) break;
+    clear_sums(statistics, group.rows);
+    stage.sum(math_, group, statistics);
+    all_fast = stage.finish(math_, group.rows, statistics);
+  }
+  if (all_fast) [[likely]] {
+    passes_.write(math_, group, statistics, 0);
+    return store_statistics(group, statistics.mean.data(), statistics.rstd.data());
+  }
+  for (std::int64_t index = 0; index < group.rows; ++index) {
+    const Tile row = one_row_of(group, index);
+    if (statistics.is_fast[index] == 0) {
+      run_slow_row(row);
+    } else {
+      passes_.write(math_, row, statistics, index);
+      store_statistics(row, &statistics.mean[index], &statistics.rstd[index]);
+    }
+  }
+}
+
+// For SplitD, and for a row that must be gathered.
+void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
+  const bool split = tiling_.mode == TilingMode::split_d;
+  RowStatistics statistics;
+  statistics.mean[0] = 0;
+  for (const Stage& stage : passes_.stages) {
+    if (stage.sum == nullptr) break;
+    clear_sums(statistics, 1);
+    if (split) {
+      sum_split(stage.sum, row, statistics, context);
+    } else {
+      Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
+        stage.sum(math_, piece, statistics);
+      });
+    }
+    if (!stage.finish(math_, 1, statistics)) return run_slow_row(row);
+  }
+  const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
+    Pieces(*this, row)
+        .for_each(first * kChunk, std::min(last * kChunk, row.cols),
+                  [&](const Tile& piece) { passes_.write(math_, piece, statistics, 0); });
+    if (split) finish_thread();
+  };
+  parallel_ranges(context.threads, split ? tiling_.threads : 1, chunks_in(row.cols), write_chunks);
+  store_statistics(row, statistics.mean.data(), statistics.rstd.data());
+}
+
+// Threads take whole chunks, and each chunk's sums are kept apart, so the cut leaves no trace.
+void RowEngine::sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
+                          const Context& context) const {
+  const std::int64_t chunks = chunks_in(row.cols);
+  auto* chunk_sums = reinterpret_cast<double*>(context.workspace.data());
+  parallel_ranges(context.threads, tiling_.threads, chunks, [&](auto first, auto last) {
+    double* sums = chunk_sums + 2 * first;
+    Pieces(*this, row)
+        .for_each(first * kChunk, std::min(last * kChunk, row.cols), [&](const Tile& piece) {
+          sum_chunks(pass, piece, statistics.mean[0], sums);
+          sums += 2 * chunks_in(piece.cols);
+        });
+  });
+  for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
+    statistics.sum[0] += chunk_sums[2 * chunk];
+    statistics.products[0] += chunk_sums[2 * chunk + 1];
+  }
+}
+
+// Each chunk poses as a row, so that it gets sums of its own. Weights go with the column rather
+// than the row, so a pass that reads any takes one chunk at a time.
+void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const {
+  for (std::size_t operand = 0; operand < kOperands; ++operand) {
+    piece.row_stride[operand] = operand < kRowOperands ? kChunk * size_of_element(operand) : 0;
+  }
+  RowStatistics statistics;
+  statistics.mean.fill(mean);
+  for (std::int64_t left = piece.cols;; advance(piece, piece.rows)) {
+    piece.cols = std::min(left, kChunk);
+    piece.rows = std::min(left / piece.cols, math_.backward ? 1 : kMaxTileRows);
+    clear_sums(statistics, piece.rows);
+    pass(math_, piece, statistics);
+    for (std::int64_t chunk = 0; chunk < piece.rows; ++chunk) {
+      *chunk_sums++ = statistics.sum[chunk];
+      *chunk_sums++ = statistics.products[chunk];
+    }
+    left -= piece.rows * piece.cols;
+    if (left == 0) return;
+  }
+}
+
+[[gnu::cold]] void RowEngine::run_slow_row(const Tile& row) const {
+  Pieces pieces(*this, row);
+  SlowRow slow(math_);
+  for (const Stage& stage : passes_.stages) {
+    if (stage.sum == nullptr) break;
+    pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.sum(piece); });
+    slow.finish();
+  }
+  pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.write(piece); });
+  const float mean = slow.mean();
+  const float rstd = slow.rstd();
+  store_statistics(row, &mean, &rstd);
+}
+
+void RowEngine::store_statistics(const Tile& tile, const float* mean, const float* rstd) const {
+  if (math_.backward) return;
+  if (math_.has(kRstd)) {
+    for (std::int64_t row = 0; row < tile.rows; ++row) *tile.row<float>(kRstd, row) = rstd[row];
+  }
+  if (math_.has(kMean)) {
+    for (std::int64_t row = 0; row < tile.rows; ++row) *tile.row<float>(kMean, row) = mean[row];
+  }
+}
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,66 @@
+// The row engine: which pass runs on which tile, and when. Every norm and gradient runs on it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/passes.h"
+#include "cpu/row_layout.h"
+#include "normfuse/plan.h"
+
+namespace normfuse::cpu {
+
+class RowEngine {
+ public:
+  /// The descs must outlive this.
+  RowEngine(const NormMath& math, const OperandDescs& descs, std::size_t row_axes,
+            const Tiling& tiling, const Target& target);
+
+  /// Runs the rows [first, last) on this thread, or for SplitD each row on the context's threads.
+  /// The caller sets the default floating-point mode before, and calls `finish_thread` after.
+  void run(const Addresses& base, std::int64_t first, std::int64_t last,
+           const Context& context) const;
+  void finish_thread() const;
+
+  /// How many threads may call `run`, each on rows of its own.
+  int row_threads() const { return tiling_.mode == TilingMode::split_d ? 1 : tiling_.threads; }
+  const Tiling& tiling() const { return tiling_; }
+
+  /// What SplitD takes from the start of the workspace: one row's chunk sums.
+  static std::size_t split_workspace_size(std::int64_t cols);
+
+ private:
+  class Pieces;
+
+  void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
+                  std::byte* x_copy) const;
+  void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
+  void aim_prefetch(Tile& group, const Addresses& base, bool run_goes_on,
+                    std::int64_t next_run) const;
+  void run_group(const Tile& group) const;
+  void run_row_in_pieces(const Tile& row, const Context& context) const;
+  void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
+                 const Context& context) const;
+  void sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const;
+  void run_slow_row(const Tile& row) const;
+  void store_statistics(const Tile& tile, const float* mean, const float* rstd) const;
+  void prefetch_weights(const Addresses& base) const;
+
+  std::int64_t size_of_element(std::size_t operand) const {
+    return static_cast<std::int64_t>(size_of(math_.dtypes[operand]));
+  }
+
+  NormMath math_;
+  OperandDescs descs_;
+  std::size_t row_axes_;
+  Tiling tiling_;
+  RowLayout layout_;
+  Passes passes_;
+  std::int64_t group_rows_;
+  /// Per input: whether its rows are not dense.
+  std::array<bool, kInputs> gathered_{};
+  bool any_gathered_ = false;
+};
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,81 @@
+// Plain loops, which the compiler vectorises for this file: every sum has its own column, so that
+// changes no bit.
+#include "cpu/weight_sums.h"
+
+#include <algorithm>
+#include <array>
+
+namespace normfuse::cpu {
+namespace {
+
+std::int64_t padded(std::int64_t cols) { return (cols + 15) / 16 * 16; }
+
+std::int64_t bytes_per_band(const Bands& bands, std::int64_t cols) {
+  return padded(cols) * (bands.rows_each > Bands::kBlockRows ? 12 : 4);
+}
+
+}  // namespace
+
+// More bands serve more threads, but each has sums to clear and to add up. With about the square
+// root of the rows, both the threads and the share of that work improve with the size.
+Bands::Bands(std::int64_t rows) {
+  std::int64_t wanted = 1;
+  while (wanted < 256 && 32 * wanted * wanted <= rows) wanted *= 2;
+  const std::int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
+  rows_each = std::max<std::int64_t>((blocks + wanted - 1) / wanted, 1) * kBlockRows;
+  count = (rows + rows_each - 1) / rows_each;
+}
+
+std::size_t WeightSums::size_bytes(const Bands& bands, std::int64_t cols) {
+  return bands.count == 0 ? 0 : static_cast<std::size_t>(bands.count * bytes_per_band(bands, cols));
+}
+
+WeightSums::WeightSums(const Bands& bands, std::int64_t cols, std::byte* memory)
+    : bands_(bands), cols_(cols), memory_(memory) {}
+
+float* WeightSums::block_sums(std::int64_t band) const {
+  return reinterpret_cast<float*>(memory_ + band * bytes_per_band(bands_, cols_));
+}
+
+double* WeightSums::band_sums(std::int64_t band) const {
+  return reinterpret_cast<double*>(block_sums(band) + padded(cols_));
+}
+
+std::byte* WeightSums::start_block(std::int64_t band, std::int64_t block) const {
+  if (memory_ == nullptr) return nullptr;
+  float* recent = block_sums(band);
+  double* older = band_sums(band);
+  const std::int64_t cols = cols_;
+  if (block == 1) std::copy_n(recent, cols, older);
+  if (block > 1) {
+    for (std::int64_t i = 0; i < cols; ++i) older[i] += recent[i];
+  }
+  std::fill_n(recent, cols, 0.0F);
+  return reinterpret_cast<std::byte*>(recent);
+}
+
+void WeightSums::total(std::int64_t first, std::int64_t last, std::int64_t rows_in_last,
+                       float* to) const {
+  if (to == nullptr) return;
+  if (bands_.count == 1 && rows_in_last <= Bands::kBlockRows) {
+    std::copy(block_sums(0) + first, block_sums(0) + last, to + first);
+    return;
+  }
+  std::array<double, 512> sums;
+  for (; first < last; first += std::ssize(sums)) {
+    const std::int64_t count = std::min(std::ssize(sums), last - first);
+    std::fill_n(sums.begin(), count, 0.0);
+    for (std::int64_t band = 0; band < bands_.count; ++band) {
+      const float* recent = block_sums(band) + first;
+      if ((band + 1 < bands_.count ? bands_.rows_each : rows_in_last) > Bands::kBlockRows) {
+        const double* older = band_sums(band) + first;
+        for (std::int64_t i = 0; i < count; ++i) sums[i] += older[i] + recent[i];
+      } else {
+        for (std::int64_t i = 0; i < count; ++i) sums[i] += recent[i];
+      }
+    }
+    for (std::int64_t i = 0; i < count; ++i) to[first + i] = static_cast<float>(sums[i]);
+  }
+}
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,42 @@
+// The ports and attributes that the norms have in common. `x` names the activation that a port goes
+// with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/tile.h"
+#include "prototype/prototype.h"
+#include "prototype/signature.h"
+
+namespace normfuse {
+
+/// float32, float16 or bfloat16, of rank 1 to 8.
+Port activation(std::string name, std::string description);
+/// With x's dtype and shape.
+Port like(const std::string& x, std::string name, std::string description);
+/// With x's dtype or float32, and the shape of one row of x.
+Port weights(const std::string& x, std::string name, std::string description);
+Port gamma_of(const std::string& x);
+Port beta_of(const std::string& x);
+Port rstd_of(const std::string& x);
+Port mean_of(const std::string& x);
+/// An output of a forward norm with x's dtype and shape, which may be exactly one of `inputs`.
+Port result(const std::vector<std::string>& inputs, std::string name, std::string description);
+Port weight_gradient(const std::string& x, std::string name, std::string description);
+
+AttributeRules epsilon_attribute(double default_value);
+AttributeRules rounding_attribute(const std::vector<Rounding>& choices = {
+                                      Rounding::unfused, Rounding::llama, Rounding::once});
+AttributeRules gamma_offset_attribute();
+AttributeRules axes_attribute();
+
+Rounding rounding_of(const Signature& call);
+
+/// From `epsilon`, `rounding` and `gamma_offset`.
+cpu::NormMath rms_math(const Signature& call);
+
+/// An offset with no gamma to add it to would be ignored, so it is refused.
+void check_gamma_offset(const Signature& call, const TensorDesc& gamma);
+
+}  // namespace normfuse

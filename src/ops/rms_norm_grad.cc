@@ -1,0 +1,34 @@
+#include "ops/norm_call.h"
+#include "ops/norm_ports.h"
+#include "ops/operators.h"
+
+namespace normfuse {
+namespace {
+
+using enum cpu::Operand;
+
+std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+  static constexpr NormRoles kRoles{{kDy, kX1, kRstd, kGamma, kDResidual}, {kDx, kDGammaSums}};
+  const cpu::NormMath math{.backward = true,
+                           .gamma_offset = call.attributes.get<float>("gamma_offset")};
+  return plan_norm_grad({call, kRoles, math}, options);
+}
+
+}  // namespace
+
+Prototype declare_rms_norm_grad() {
+  return Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.", plan)
+      .input(like("x", "dy", "The gradient of the result.").dtypes({DType::float32}))
+      .input(activation("x", "What the forward call normalised."))
+      .input(rstd_of("x"))
+      .input(gamma_of("x").optional())
+      .input(like("x", "dresidual", "Added to dx.").optional())
+      .output(
+          like("x", "dx", "The gradient of x.").may_overwrite({"dy", "x", "dresidual"}).optional())
+      .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
+      .attribute(gamma_offset_attribute())
+      .attribute(axes_attribute())
+      .check([](const Signature& call) { check_gamma_offset(call, call.inputs[3]); });
+}
+
+}  // namespace normfuse
