@@ -4,17 +4,32 @@ add_library(normfuse_cann SHARED
   src/acl/streams.cc
   src/aclnn/call.cc
   src/aclnn/executor.cc
-  src/aclnn/norms.cc
+  src/aclnn/layer_norms.cc
+  src/aclnn/rms_norms.cc
   src/aclnn/tensors.cc
   src/aclnn/values.cc
+  src/atb/context.cc
+  src/atb/norms.cc
+  src/atb/planned_operation.cc
+  src/atb/utils.cc
   src/blocks.cc
   src/errors.cc
   src/settings.cc
   src/types.cc)
+
+# Older programs look for the operators' headers in aclnnop/level2.
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/include/aclnnop
+     include/aclnnop/*.h)
+foreach(header ${headers})
+  file(CONFIGURE OUTPUT include/aclnnop/level2/${header} CONTENT "#include \"aclnnop/${header}\"\n")
+endforeach()
+
 add_library(normfuse::cann ALIAS normfuse_cann)
 target_link_libraries(normfuse_cann PRIVATE normfuse::normfuse normfuse_support)
+target_compile_definitions(normfuse_cann PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
 target_include_directories(normfuse_cann
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>
          $<INSTALL_INTERFACE:lib/normfuse/cann/include>
   PRIVATE src)
 set_target_properties(normfuse_cann PROPERTIES

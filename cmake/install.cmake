@@ -12,13 +12,13 @@ install(FILES ${PROJECT_BINARY_DIR}/normfuse-config-version.cmake DESTINATION ${
 # What a build file for Ascend expects under ASCEND_HOME_PATH. It lies off the search paths, so it
 # shadows no real toolkit.
 set(cann_home lib/normfuse/cann)
-install(DIRECTORY cann/include DESTINATION ${cann_home})
+install(DIRECTORY cann/include ${PROJECT_BINARY_DIR}/cann/include DESTINATION ${cann_home})
 file(RELATIVE_PATH lib_from_links
      ${CMAKE_INSTALL_PREFIX}/${cann_home}/lib64 ${CMAKE_INSTALL_FULL_LIBDIR})
 set(links ${PROJECT_BINARY_DIR}/cann_home/lib64)
 file(MAKE_DIRECTORY ${links})
 set(suffix so.${PROJECT_VERSION_MAJOR})
-foreach(name ascendcl nnopbase opapi)
+foreach(name ascendcl nnopbase opapi atb)
   file(CREATE_LINK libnormfuse_cann.${suffix} ${links}/lib${name}.so SYMBOLIC)
 endforeach()
 # The loader asks for these names, in the folder that the program was linked against.

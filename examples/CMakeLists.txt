@@ -3,7 +3,7 @@ foreach(example add_rms_norm_cast plan)
   target_link_libraries(example_${example} PRIVATE normfuse::normfuse)
 endforeach()
 
-foreach(example aclnn_add_rms_norm_cast)
+foreach(example aclnn_add_rms_norm_cast atb_layer_norm_with_stride)
   add_executable(example_${example} ${example}.cc)
   target_link_libraries(example_${example} PRIVATE normfuse::cann)
   set_target_properties(example_${example} PROPERTIES CXX_STANDARD 11)

@@ -36,7 +36,9 @@ gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # Through the shared libraries, as a client would.
 add_executable(normfuse_cann_tests
+  cann/atb_test.cc
   cann/executor_test.cc
+  cann/norms_test.cc
   cann/objects_test.cc
   cann/runtime_test.cc)
 target_link_libraries(normfuse_cann_tests PRIVATE
@@ -50,6 +52,7 @@ function(add_example_test example expected)
 endfunction()
 add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(aclnn_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
+add_example_test(atb_layer_norm_with_stride "k: -1 1 -1 1")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
 
 # Sanitized code needs its runtime linked first, and more address space than an emulator gives.

@@ -114,4 +114,12 @@ void check_bytes_within_block(const void* address, std::size_t size, std::string
   check_within_block(address, {0, static_cast<std::int64_t>(size)}, name);
 }
 
+void check_workspace_within_block(const void* address, std::size_t size) {
+  try {
+    check_bytes_within_block(address, size, "workspace");
+  } catch (const Error& error) {
+    fail(ErrorCode::invalid_workspace, error.what());
+  }
+}
+
 }  // namespace normfuse::cann

@@ -32,4 +32,7 @@ bool check_within_block(const void* address, ByteRange range, std::string_view n
 /// The same for `size` bytes.
 void check_bytes_within_block(const void* address, std::size_t size, std::string_view name);
 
+/// The same, with the code invalid_workspace.
+void check_workspace_within_block(const void* address, std::size_t size);
+
 }  // namespace normfuse::cann

@@ -53,6 +53,10 @@ DType to_dtype(aclDataType type, std::string_view name) {
   return dtype;
 }
 
+aclDataType to_acl_type(DType dtype) {
+  return std::ranges::find(kTypes, dtype, &TypeFacts::dtype)->type;
+}
+
 Format to_format(aclFormat format, std::string_view name) {
   switch (format) {
     case ACL_FORMAT_ND:

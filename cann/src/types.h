@@ -12,6 +12,9 @@ namespace normfuse::cann {
 
 DType to_dtype(aclDataType type, std::string_view name);
 
+/// The dtype must have one.
+aclDataType to_acl_type(DType dtype);
+
 /// Clients put any unblocked format on plain row-major data, so those all give `Format::nd`.
 Format to_format(aclFormat format, std::string_view name);
 

@@ -3,6 +3,7 @@
 
 #include "acl/acl.h"
 #include "aclnnop/aclnn_add_rms_norm_cast.h"
+#include "aclnnop/level2/aclnn_layer_norm.h"
 
 int main(void) {
   aclrtStream stream = NULL;

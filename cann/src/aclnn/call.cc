@@ -1,5 +1,9 @@
 #include "aclnn/call.h"
 
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
 #include "aclnn/tensors.h"
 #include "settings.h"
 
@@ -13,8 +17,36 @@ Call::Operand Call::output(std::string_view name, const aclTensor* tensor) {
   return add(name, required(tensor, name), /*is_output=*/true);
 }
 
+Call::Operand Call::optional_input(std::string_view name, const aclTensor* tensor) {
+  return add(name, tensor, /*is_output=*/false);
+}
+
+Call::Operand Call::output_if(bool wanted, std::string_view name, const aclTensor* tensor) {
+  return wanted ? output(name, tensor) : add(name, nullptr, /*is_output=*/true);
+}
+
+void Call::set_rows(Operand x, std::size_t axes) {
+  statistic_shape_ = desc(x).shape;
+  const std::size_t rank = statistic_shape_.size();
+  for (std::size_t axis = rank - std::min(axes, rank); axis < rank; ++axis)
+    statistic_shape_[axis] = 1;
+}
+
+Call::Operand Call::per_row(Operand statistic) {
+  // In float64, since the lengths have not been checked yet.
+  const auto count = [](const Dims& shape) {
+    return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
+  };
+  TensorDesc& given = descs_[statistic.slot];
+  if (given.dtype != DType::none && given.strides.empty() &&
+      count(given.shape) == count(statistic_shape_)) {
+    given.shape = statistic_shape_;
+  }
+  return statistic;
+}
+
 Call::Operand Call::add(std::string_view name, const aclTensor* tensor, bool is_output) {
-  const TensorArgument argument = read_tensor(tensor, name);
+  const TensorArgument argument = tensor != nullptr ? read_tensor(tensor, name) : TensorArgument();
   bindings_.slots.push_back(
       {.name = name, .tensor = tensor, .is_output = is_output, .storage = argument.storage});
   descs_.push_back(argument.desc);

@@ -22,7 +22,19 @@ class Call {
 
   // In the order of the C parameters, which is how address setters count.
   Operand input(std::string_view name, const aclTensor* tensor);
+  Operand optional_input(std::string_view name, const aclTensor* tensor);
   Operand output(std::string_view name, const aclTensor* tensor);
+  /// An output that is not wanted may be anything.
+  Operand output_if(bool wanted, std::string_view name, const aclTensor* tensor);
+
+  const TensorDesc& desc(Operand operand) const { return descs_[operand.slot]; }
+
+  /// Says that a row of x has that many axes, or those of `weights`.
+  void set_rows(Operand x, std::size_t axes);
+  void set_rows(Operand x, Operand weights) { set_rows(x, desc(weights).shape.size()); }
+  /// Clients give a statistic with its normalised axes kept as ones, dropped, or merged. Any
+  /// row-major shape with a number for each row is taken for the first.
+  Operand per_row(Operand statistic);
 
   /// Plans `op`, whose operands are these, in its own order.
   void plan(std::string_view op, ListView<Operand> inputs, ListView<Operand> outputs,
@@ -35,6 +47,7 @@ class Call {
   Operand add(std::string_view name, const aclTensor* tensor, bool is_output);
 
   std::string_view launch_function_;
+  Dims statistic_shape_;
   Bindings bindings_;
   InlineVector<TensorDesc, kMaxTensors> descs_;
   InlineVector<std::int64_t, kMaxTensors> offsets_;

@@ -55,14 +55,7 @@ void run(const Executor& executor, void* workspace, std::uint64_t workspace_size
   const Bindings& bindings = executor.bindings;
   for (const Slot& slot : bindings.slots) check_within_block(slot.storage, slot.range, slot.name);
   const std::size_t needed = executor.plan.workspace_size();
-  if (needed > 0) {
-    required(workspace, "workspace");
-    try {
-      check_bytes_within_block(workspace, needed, "workspace");
-    } catch (const Error& error) {
-      refuse(ACLNN_ERR_PARAM_INVALID, error.what());
-    }
-  }
+  if (needed > 0) check_workspace_within_block(required(workspace, "workspace"), needed);
   executor.plan.run(addresses_of<const void*>(bindings, bindings.input_slots),
                     addresses_of<void*>(bindings, bindings.output_slots),
                     {.workspace = {static_cast<std::byte*>(workspace),

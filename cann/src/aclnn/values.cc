@@ -26,6 +26,15 @@ auto& bool_arrays() {
 }
 
 }  // namespace
+
+std::vector<std::int64_t> read_array(const aclIntArray* array, std::string_view name) {
+  return int_arrays().visit(array, name, [](const auto& found) { return found; });
+}
+
+std::vector<bool> read_array(const aclBoolArray* array, std::string_view name) {
+  return bool_arrays().visit(array, name, [](const auto& found) { return found; });
+}
+
 }  // namespace normfuse::cann
 
 using namespace normfuse::cann;

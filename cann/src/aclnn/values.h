@@ -11,6 +11,9 @@
 
 namespace normfuse::cann {
 
+std::vector<std::int64_t> read_array(const aclIntArray* array, std::string_view name);
+std::vector<bool> read_array(const aclBoolArray* array, std::string_view name);
+
 template <class T>
 std::vector<T> copy_array(const T* values, std::uint64_t count, std::string_view name) {
   if (count == 0) return {};
