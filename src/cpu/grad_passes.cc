@@ -18,7 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 namespace {
 
-// What both passes read. kPlain says that dy and gamma are T, with no offset.
+// What both passes read. kPlain says that dy and gamma are T, with no offset, and that
+// every output is wanted.
 template <class T, bool kCentred, bool kPlain>
 class GradInputs {
  public:
@@ -41,9 +42,10 @@ class GradInputs {
     if (kCentred) means_.advance(rows);
   }
 
+  HWY_INLINE const Gamma<T, kPlain>& gamma() const { return gamma_; }
+
   template <class Access>
-  HWY_INLINE void read(Access access, std::size_t i, VF& h_a, VF& h_b, VF& dy_a, VF& dy_b, VF& g_a,
-                       VF& g_b) const {
+  HWY_INLINE void read(Access access, std::size_t i, VF& h_a, VF& h_b, VF& dy_a, VF& dy_b) const {
     Steps<T>::load(access, x_ + i, h_a, h_b);
     if constexpr (kCentred) {
       h_a = hn::Sub(h_a, hn::Set(DF(), mean_));
@@ -53,9 +55,6 @@ class GradInputs {
     h_a = hn::Mul(h_a, rstd());
     h_b = hn::Mul(h_b, rstd());
     dy_.read(access, i, dy_a, dy_b);
-    gamma_.read(access, i, g_a, g_b);
-    g_a = hn::Mul(g_a, dy_a);
-    g_b = hn::Mul(g_b, dy_b);
   }
 
   HWY_INLINE VF rstd() const { return hn::Set(DF(), rstd_); }
@@ -88,7 +87,10 @@ class GradTerms {
   HWY_INLINE void add(Access access, std::size_t i, std::size_t lane, LaneSums<T>& sum,
                       LaneSums<T>& products) const {
     VF h_a, h_b, dy_a, dy_b, g_a, g_b;
-    inputs_.read(access, i, h_a, h_b, dy_a, dy_b, g_a, g_b);
+    inputs_.read(access, i, h_a, h_b, dy_a, dy_b);
+    inputs_.gamma().read(access, i, g_a, g_b);
+    g_a = hn::Mul(g_a, dy_a);
+    g_b = hn::Mul(g_b, dy_b);
     if constexpr (kCentred) sum.add(lane, g_a, g_b);
     products.add_products(lane, g_a, g_b, h_a, h_b);
   }
@@ -141,23 +143,20 @@ class GradWriter {
     row_ += rows;
   }
 
-  template <class Access>
-  HWY_INLINE void step(Access access, std::size_t i) const {
-    VF h_a, h_b, dy_a, dy_b, g_a, g_b, a, b;
-    inputs_.read(access, i, h_a, h_b, dy_a, dy_b, g_a, g_b);
-    if (dgamma_ != nullptr) {
-      Steps<T>::load(access, dgamma_ + i, a, b);
-      Steps<T>::store(cached(access), hn::MulAdd(dy_a, h_a, a), hn::MulAdd(dy_b, h_b, b),
-                      dgamma_ + i);
-    }
-    if (kCentred && dbeta_ != nullptr) {
-      Steps<T>::load(access, dbeta_ + i, a, b);
-      Steps<T>::store(cached(access), hn::Add(dy_a, a), hn::Add(dy_b, b), dbeta_ + i);
-    }
-    if (!dx_) return;
-    a = b = hn::Set(DF(), kNothing);
-    if (dresidual_) Steps<T>::load(access, dresidual_ + i, a, b);
-    Steps<T>::store(access, dx(g_a, h_a, a), dx(g_b, h_b, b), dx_ + i);
+  // The weights' sums take the rows in order, so sharing a step among rows changes no bit.
+  template <class Access, class... Others>
+  HWY_INLINE void step(Access access, std::size_t i, const Others&... others) const {
+    const bool has_dgamma = kPlain || dgamma_ != nullptr;
+    const bool has_dbeta = kCentred && (kPlain || dbeta_ != nullptr);
+    VF gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b;
+    dgamma_a = dgamma_b = dbeta_a = dbeta_b = hn::Zero(DF());
+    inputs_.gamma().read(access, i, gamma_a, gamma_b);
+    if (has_dgamma) Steps<T>::load(access, dgamma_ + i, dgamma_a, dgamma_b);
+    if (has_dbeta) Steps<T>::load(access, dbeta_ + i, dbeta_a, dbeta_b);
+    write(access, i, gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b);
+    (others.write(access, i, gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b), ...);
+    if (has_dgamma) Steps<T>::store(cached(access), dgamma_a, dgamma_b, dgamma_ + i);
+    if (has_dbeta) Steps<T>::store(cached(access), dbeta_a, dbeta_b, dbeta_ + i);
   }
 
   HWY_INLINE std::size_t first_aligned(std::size_t cols) const {
@@ -168,8 +167,25 @@ class GradWriter {
   static HWY_INLINE Whole cached(Whole /*access*/) { return {}; }
   static HWY_INLINE First cached(First first) { return first; }
 
-  HWY_INLINE VF dx(VF g, VF h, VF dresidual) const {
-    const VF centred = kCentred ? hn::Sub(g, hn::Set(DF(), mean_g_)) : g;
+  template <class Access>
+  HWY_INLINE void write(Access access, std::size_t i, VF gamma_a, VF gamma_b, VF& dgamma_a,
+                        VF& dgamma_b, VF& dbeta_a, VF& dbeta_b) const {
+    VF h_a, h_b, dy_a, dy_b;
+    inputs_.read(access, i, h_a, h_b, dy_a, dy_b);
+    dgamma_a = hn::MulAdd(dy_a, h_a, dgamma_a);
+    dgamma_b = hn::MulAdd(dy_b, h_b, dgamma_b);
+    dbeta_a = hn::Add(dy_a, dbeta_a);
+    dbeta_b = hn::Add(dy_b, dbeta_b);
+    if (!kPlain && !dx_) return;
+    VF a = hn::Set(DF(), kNothing);
+    VF b = a;
+    if (dresidual_) Steps<T>::load(access, dresidual_ + i, a, b);
+    Steps<T>::store(access, dx(dy_a, gamma_a, h_a, a), dx(dy_b, gamma_b, h_b, b), dx_ + i);
+  }
+
+  HWY_INLINE VF dx(VF dy, VF gamma, VF h, VF dresidual) const {
+    const VF centred =
+        kCentred ? hn::MulSub(dy, gamma, hn::Set(DF(), mean_g_)) : hn::Mul(dy, gamma);
     return hn::MulAdd(hn::NegMulAdd(h, hn::Set(DF(), mean_gh_), centred), inputs_.rstd(),
                       dresidual);
   }
@@ -188,12 +204,14 @@ class GradWriter {
 template <class T, bool kCentred, bool kPlain>
 Passes passes_with(PassVariant variant) {
   return {{{{sum_pass<GradTerms<T, kCentred, kPlain>>(variant), finish_rows<GradMeans>}}},
-          write_pass<GradWriter<T, kCentred, kPlain>, false>(variant)};
+          write_pass<GradWriter<T, kCentred, kPlain>, kPlain>(variant)};
 }
 
 template <class T>
 Passes passes_of(const NormMath& math, PassVariant variant) {
-  if (has_plain_gamma(math) && math.dtypes[kDy] == math.dtype()) {
+  const bool has_all =
+      math.has(kDx) && math.has(kDGammaSums) && math.has(kDBetaSums) == math.centred;
+  if (has_plain_gamma(math) && math.dtypes[kDy] == math.dtype() && has_all) {
     return math.centred ? passes_with<T, true, kTuned>(variant)
                         : passes_with<T, false, kTuned>(variant);
   }

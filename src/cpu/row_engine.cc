@@ -13,6 +13,8 @@ namespace {
 constexpr std::int64_t kGroupElements = 2048;
 // On the stack. Wider rows store x through the cache even when the other outputs stream.
 constexpr std::int64_t kXCopyBytes = 32 << 10;
+// Small groups are prefetched from further ahead: in a strided view, the hardware does not.
+constexpr std::int64_t kPrefetchGapBytes = 4096;
 
 std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
 
@@ -97,7 +99,10 @@ RowEngine::RowEngine(const NormMath& math, const OperandDescs& descs, std::size_
       tiling_(tiling),
       layout_(descs, row_axes),
       passes_(find_passes(target, math, tiling)),
-      group_rows_(rows_per_group(tiling)) {
+      group_rows_(rows_per_group(tiling)),
+      rows_between_(kPrefetchGapBytes /
+                    std::max<std::int64_t>(tiling.cols * size_of_element(kX1), 1) / group_rows_ *
+                    group_rows_) {
   for (std::size_t input = 0; input < kInputs; ++input) {
     gathered_[input] = descs[input] != nullptr && !is_dense(*descs[input], row_axes);
     any_gathered_ |= gathered_[input];
@@ -131,6 +136,8 @@ void RowEngine::finish_thread() const {
 // prefetcher going during the first pass; asking for more costs time when they are there already.
 void RowEngine::prefetch_weights(const Addresses& base) const {
   constexpr std::int64_t kPage = 4096;
+  // Or GCC takes this for a function with no effect, and drops the call.
+  asm volatile("");
   for (const Operand weights : {kGamma, kBeta}) {
     const std::int64_t bytes = std::min(tiling_.cols * size_of_element(weights), 8 * kPage);
     for (std::int64_t page = 0; page < bytes; page += kPage) {
@@ -157,23 +164,24 @@ void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64
     for (std::int64_t left = group.rows;; advance(group, group.rows)) {
       group.rows = std::min(group_rows_, left);
       left -= group.rows;
-      if (tiling_.streaming) aim_prefetch(group, base, left > 0, first);
+      if (tiling_.streaming) aim_prefetch(group, base, left, first);
       run_group(group);
       if (left == 0) break;
     }
   }
 }
 
-// At the end of a run of evenly spaced rows, the next group is wherever `next_run` starts.
-void RowEngine::aim_prefetch(Tile& group, const Addresses& base, bool run_goes_on,
+// `left` rows follow the group evenly spaced, and then comes the row `next_run`.
+void RowEngine::aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                              std::int64_t next_run) const {
-  if (run_goes_on) {
+  if (rows_between_ < left) {
     for (std::size_t input = 0; input < kPerRowInputs; ++input) {
-      group.next[input] = group.row<std::byte>(static_cast<Operand>(input), group.rows);
+      group.next[input] =
+          group.row<std::byte>(static_cast<Operand>(input), group.rows + rows_between_);
     }
     return;
   }
-  const std::int64_t row = std::min(next_run, tiling_.rows - 1);
+  const std::int64_t row = std::min(next_run + rows_between_ - left, tiling_.rows - 1);
   std::copy_n(layout_.run_at(base, row, row + 1).data.begin(), kPerRowInputs, group.next.begin());
 }
 

@@ -36,7 +36,7 @@ class RowEngine {
   void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
                   std::byte* x_copy) const;
   void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
-  void aim_prefetch(Tile& group, const Addresses& base, bool run_goes_on,
+  void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                     std::int64_t next_run) const;
   void run_group(const Tile& group) const;
   void run_row_in_pieces(const Tile& row, const Context& context) const;
@@ -58,6 +58,8 @@ class RowEngine {
   RowLayout layout_;
   Passes passes_;
   std::int64_t group_rows_;
+  /// Between a group and the one that it prefetches.
+  std::int64_t rows_between_;
   /// Per input: whether its rows are not dense.
   std::array<bool, kInputs> gathered_{};
   bool any_gathered_ = false;

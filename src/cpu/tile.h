@@ -96,7 +96,7 @@ struct Tile {
   /// For streaming: room for the tile's x, which later passes could not read back cheaply from
   /// where it was streamed to. Null to store x through the cache.
   Rows x_copy;
-  /// For streaming: the next tile's inputs, to be prefetched.
+  /// For streaming: a later tile's inputs, to be prefetched.
   std::array<std::byte*, kPerRowInputs> next;
 };
 

@@ -1,12 +1,38 @@
-// Plain loops, which the compiler vectorises for this file: every sum has its own column, so that
-// changes no bit.
 #include "cpu/weight_sums.h"
 
 #include <algorithm>
 #include <array>
 
+#include "cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/weight_sums.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace normfuse::cpu::HWY_NAMESPACE {
+
+// `older = (is_first ? 0 : older) + recent; recent = 0`, over a multiple of 16 columns.
+void put_away(float* recent, double* older, std::int64_t cols, bool is_first) {
+  const hn::CappedTag<double, 8> d;
+  const hn::Rebind<float, decltype(d)> narrow;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(cols); i += hn::Lanes(d)) {
+    const auto sums = hn::PromoteTo(d, hn::Load(narrow, recent + i));
+    hn::Store(is_first ? sums : hn::Add(hn::Load(d, older + i), sums), d, older + i);
+    hn::Store(hn::Zero(narrow), narrow, recent + i);
+  }
+}
+
+}  // namespace normfuse::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace normfuse::cpu {
 namespace {
+
+HWY_EXPORT(put_away);
 
 std::int64_t padded(std::int64_t cols) { return (cols + 15) / 16 * 16; }
 
@@ -44,13 +70,13 @@ double* WeightSums::band_sums(std::int64_t band) const {
 std::byte* WeightSums::start_block(std::int64_t band, std::int64_t block) const {
   if (memory_ == nullptr) return nullptr;
   float* recent = block_sums(band);
-  double* older = band_sums(band);
-  const std::int64_t cols = cols_;
-  if (block == 1) std::copy_n(recent, cols, older);
-  if (block > 1) {
-    for (std::int64_t i = 0; i < cols; ++i) older[i] += recent[i];
+  if (block == 0) {
+    std::fill_n(recent, padded(cols_), 0.0F);
+  } else {
+    // It has no multiplication, so every target gives the same bits.
+    NORMFUSE_FOR_TARGET(put_away, usable_targets().front())
+    (recent, band_sums(band), padded(cols_), block == 1);
   }
-  std::fill_n(recent, cols, 0.0F);
   return reinterpret_cast<std::byte*>(recent);
 }
 
@@ -79,3 +105,4 @@ void WeightSums::total(std::int64_t first, std::int64_t last, std::int64_t rows_
 }
 
 }  // namespace normfuse::cpu
+#endif

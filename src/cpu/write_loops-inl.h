@@ -75,7 +75,7 @@ void write_row_pairs(const NormMath& math, const Tile& tile, const RowStatistics
   if (left > 0) write_part<Writer>(math, tile, statistics, first_row, tile.rows - 1, 0, cols);
 }
 
-// Streams the whole cache lines of each row. Meanwhile it prefetches the next tile's inputs, or
+// Streams the whole cache lines of each row. Meanwhile it prefetches a later tile's inputs, or
 // memory would have nothing to read for as long as this pass writes.
 template <class Writer>
 void stream_rows(const NormMath& math, const Tile& tile, const RowStatistics& statistics,

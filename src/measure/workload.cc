@@ -11,7 +11,12 @@ template <class T>
 void fill(Tensor& tensor, std::uint32_t seed, float centre) {
   std::minstd_rand random(seed);
   std::uniform_real_distribution<float> uniform(centre - 1, centre + 1);
-  for (T& value : tensor.values<T>()) value = T(uniform(random));
+  // Large tensors repeat, since drawing them would take longer than timing them.
+  constexpr std::size_t kPeriod = 100003;
+  const std::span<T> values = tensor.values<T>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = i < kPeriod ? T(uniform(random)) : values[i - kPeriod];
+  }
 }
 
 // A letter per input: an activation, weights, a statistic, or nothing.
