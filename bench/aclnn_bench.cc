@@ -33,7 +33,7 @@ class DeviceCopy {
   aclTensor* tensor_ = nullptr;
 };
 
-void both_phases(benchmark::State& state, Shape shape) {
+void both_phases(benchmark::State& state, Shape shape, bool repeats) {
   measure::Workload work("AddRmsNormCast", DType::bfloat16, shape.rows, shape.cols);
   const std::array in{DeviceCopy(work.inputs[0]), DeviceCopy(work.inputs[1]),
                       DeviceCopy(work.inputs[2])};
@@ -41,10 +41,13 @@ void both_phases(benchmark::State& state, Shape shape) {
                        DeviceCopy(work.outputs[2]), DeviceCopy(work.outputs[3])};
   aclrtStream stream = nullptr;
   int failures = aclrtCreateStream(&stream);
+  double epsilon = 1e-6;
   const auto through_aclnn = [&] {
+    // A call that has not been seen before needs a new plan.
+    if (!repeats) epsilon += 1e-12;
     std::uint64_t size = 0;
     aclOpExecutor* executor = nullptr;
-    failures |= aclnnAddRmsNormCastGetWorkspaceSize(in[0], in[1], in[2], 1e-6, out[0], out[1],
+    failures |= aclnnAddRmsNormCastGetWorkspaceSize(in[0], in[1], in[2], epsilon, out[0], out[1],
                                                     out[2], out[3], &size, &executor);
     failures |= aclnnAddRmsNormCast(nullptr, size, executor, stream);
   };
@@ -58,9 +61,11 @@ void both_phases(benchmark::State& state, Shape shape) {
 }  // namespace
 
 void add_aclnn_benchmarks() {
-  for (const Shape shape : {Shape{1, 32}, Shape{1, 4096}}) {
-    add("overhead/aclnn/" + shape.name(), 1,
-        [=](benchmark::State& state) { both_phases(state, shape); });
+  for (const bool repeats : {true, false}) {
+    add(repeats ? "overhead/aclnn/repeated" : "overhead/aclnn/new", 1,
+        [=](benchmark::State& state) {
+          both_phases(state, {1, 4096}, repeats);
+        });
   }
 }
 

@@ -14,6 +14,7 @@ add_library(normfuse_cann SHARED
   src/atb/utils.cc
   src/blocks.cc
   src/errors.cc
+  src/plan_cache.cc
   src/settings.cc
   src/types.cc)
 

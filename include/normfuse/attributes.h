@@ -21,6 +21,8 @@ struct Attribute {
   Attribute(std::string key, Enum choice)
       : Attribute(std::move(key), std::string(name_of(choice))) {}
 
+  friend bool operator==(const Attribute&, const Attribute&) = default;
+
   std::string name;
   AttributeValue value;
 };

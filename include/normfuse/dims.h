@@ -45,7 +45,10 @@ class NORMFUSE_API Dims {
   }
 
   friend bool operator==(const Dims& a, const Dims& b) noexcept {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    // A loop, because a call to memcmp costs more than these few numbers.
+    bool equal = a.size_ == b.size_;
+    for (std::size_t axis = 0; equal && axis < a.size_; ++axis) equal = a[axis] == b[axis];
+    return equal;
   }
 
  private:

@@ -53,6 +53,18 @@ Port result(const std::vector<std::string>& inputs, std::string name, std::strin
       .may_overwrite(inputs);
 }
 
+Port output_gradient() {
+  return like("x", "dy", "The gradient of the result.").dtypes({DType::float32});
+}
+
+Port saved_input() { return activation("x", "What the forward call normalised."); }
+
+Port residual_gradient() { return like("x", "dresidual", "Added to dx.").optional(); }
+
+Port input_gradient() {
+  return like("x", "dx", "The gradient of x.").may_overwrite({"dy", "x", "dresidual"}).optional();
+}
+
 Port weight_gradient(const std::string& x, std::string name, std::string description) {
   return Port(std::move(name), std::move(description))
       .dtypes({DType::float32})

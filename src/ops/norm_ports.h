@@ -23,6 +23,11 @@ Port rstd_of(const std::string& x);
 Port mean_of(const std::string& x);
 /// An output of a forward norm with x's dtype and shape, which may be exactly one of `inputs`.
 Port result(const std::vector<std::string>& inputs, std::string name, std::string description);
+/// dy, x, dresidual and dx.
+Port output_gradient();
+Port saved_input();
+Port residual_gradient();
+Port input_gradient();
 Port weight_gradient(const std::string& x, std::string name, std::string description);
 
 AttributeRules epsilon_attribute(double default_value);

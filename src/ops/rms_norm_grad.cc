@@ -18,11 +18,11 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_rms_norm_grad() {
   return Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.", plan)
-      .input(like("x", "dy", "The gradient of the result.").dtypes({DType::float32}))
-      .input(activation("x", "What the forward call normalised."))
+      .input(output_gradient())
+      .input(saved_input())
       .input(rstd_of("x"))
       .input(gamma_of("x").optional())
-      .input(like("x", "dresidual", "Added to dx.").optional())
+      .input(residual_gradient())
       .output(
           like("x", "dx", "The gradient of x.").may_overwrite({"dy", "x", "dresidual"}).optional())
       .output(weight_gradient("x", "dgamma", "The gradient of gamma."))

@@ -92,6 +92,18 @@ TEST_F(Aclnn, ViewsWithOffsetsStridesAndLabels) {
   EXPECT_TRUE(call_.is_right());
 }
 
+TEST_F(Aclnn, ACallThatDiffersInOneThingGetsItsOwnPlan) {
+  for (int round = 0; round < 40; ++round) {
+    Problem problem = random_problem(DType::float16, 8, 64, {0.5 * (round % 20)});
+    if (round % 3 == 0) problem.inputs[kX2] = problem.inputs[kX2].copy({1, 8});
+    TwoPhases call(problem);
+    ASSERT_TRUE(succeeded(call.run()));
+    EXPECT_TRUE(call.is_right()) << round;
+    call.handles[kY1] = call.handles[kY2];
+    EXPECT_TRUE(failed(call.run(), 161002, "y1 has dtype float16"));
+  }
+}
+
 TEST_F(Aclnn, NoRows) {
   EXPECT_TRUE(succeeded(TwoPhases(random_problem(DType::bfloat16, 0, 64)).run()));
 }

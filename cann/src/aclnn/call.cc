@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "aclnn/tensors.h"
+#include "plan_cache.h"
 #include "settings.h"
 
 namespace normfuse::cann {
@@ -64,8 +65,8 @@ void Call::plan(std::string_view op, ListView<Operand> inputs, ListView<Operand>
     }
     return descs;
   };
-  const Plan planned(op, bind(inputs, bindings_.input_slots), bind(outputs, bindings_.output_slots),
-                     attributes, {.product = settings().product});
+  const Plan planned = cached_plan(op, bind(inputs, bindings_.input_slots),
+                                   bind(outputs, bindings_.output_slots), attributes);
 
   // Only now are the shapes known to be sane.
   for (std::size_t i = 0; i < descs_.size(); ++i) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "normfuse/plan.h"
+
+namespace normfuse::cann {
+
+/// A plan for the current NORMFUSE_SOC. Clients plan anew for every call, but a model has only a
+/// few different ones, so the most recent are kept. `op` must be a static string.
+Plan cached_plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
+                 const Attributes& attributes);
+
+}  // namespace normfuse::cann
