@@ -50,7 +50,9 @@ void flush_streaming_stores();
 }  // namespace normfuse::cpu
 
 /// The version for `dtype` of a function template that takes the activation's type.
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be in parentheses
 #define NORMFUSE_FOR_DTYPE(function, dtype)          \
   ((dtype) == DType::float16    ? function<Float16>  \
    : (dtype) == DType::bfloat16 ? function<BFloat16> \
                                 : function<float>)
+// NOLINTEND(bugprone-macro-parentheses)

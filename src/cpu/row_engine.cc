@@ -150,7 +150,7 @@ void RowEngine::prefetch_weights(const Addresses& base) const {
 [[gnu::noinline]] void RowEngine::stream_groups(const Addresses& base, std::int64_t first,
                                                 std::int64_t last) const {
   alignas(64) std::array<std::byte, kXCopyBytes> x_copy;
-  const bool fits = tiling_.cols <= kXCopyBytes / group_rows_ / size_of_element(kX1);
+  const bool fits = tiling_.cols * size_of_element(kX1) <= kXCopyBytes / group_rows_;
   run_groups(base, first, last, fits && math_.stores_x_first() ? x_copy.data() : nullptr);
 }
 

@@ -17,14 +17,13 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_layer_norm_grad() {
   return Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.", plan)
-      .input(like("x", "dy", "The gradient of the result.").dtypes({DType::float32}))
-      .input(activation("x", "What the forward call normalised."))
+      .input(output_gradient())
+      .input(saved_input())
       .input(mean_of("x"))
       .input(rstd_of("x"))
       .input(gamma_of("x").optional())
-      .input(like("x", "dresidual", "Added to dx.").optional())
-      .output(
-          like("x", "dx", "The gradient of x.").may_overwrite({"dy", "x", "dresidual"}).optional())
+      .input(residual_gradient())
+      .output(input_gradient())
       .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
       .output(weight_gradient("x", "dbeta", "The gradient of beta."))
       .attribute(axes_attribute());

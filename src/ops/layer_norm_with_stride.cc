@@ -134,7 +134,10 @@ ConstTensorView place_strided(const ConstTensorView& x, const ConstTensorView& x
 
 Prototype declare_layer_norm_with_stride() {
   const auto row_of_weights = [](std::string name, std::string description) {
-    return Port(std::move(name), std::move(description)).dtype_of("x").dtypes({DType::float32});
+    return Port(std::move(name), std::move(description))
+        .dtype_of("x")
+        .dtypes({DType::float32})
+        .dtypes_on(kAllProducts, {});
   };
   AttributeRules epsilon = epsilon_attribute(LayerNormWithStrideOptions().epsilon);
   epsilon.least_is_excluded = true;

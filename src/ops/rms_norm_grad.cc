@@ -23,8 +23,7 @@ Prototype declare_rms_norm_grad() {
       .input(rstd_of("x"))
       .input(gamma_of("x").optional())
       .input(residual_gradient())
-      .output(
-          like("x", "dx", "The gradient of x.").may_overwrite({"dy", "x", "dresidual"}).optional())
+      .output(input_gradient())
       .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
       .attribute(gamma_offset_attribute())
       .attribute(axes_attribute())

@@ -30,6 +30,8 @@ class InlineVector {
   const T& operator[](std::size_t index) const { return items_[index]; }
   T& operator[](std::size_t index) { return items_[index]; }
   T& back() { return items_[size_ - 1]; }
+  T* begin() { return items_; }
+  T* end() { return items_ + size_; }
   const T* begin() const { return items_; }
   const T* end() const { return items_ + size_; }
 

@@ -157,6 +157,8 @@ TEST_F(AtbStride, BadTensors) {
   EXPECT_TRUE(refuses(atb::ERROR_INVALID_TENSOR_NUM, "got 0 tensors"));
   pack_.inTensors[0].desc.dtype = ACL_FLOAT;
   EXPECT_TRUE(refuses(atb::ERROR_INVALID_TENSOR_DTYPE, "float16 or bfloat16"));
+  pack_.inTensors[2].desc.dtype = ACL_FLOAT;
+  EXPECT_TRUE(refuses(atb::ERROR_INVALID_TENSOR_DTYPE, "beta has dtype float32"));
   pack_.inTensors[3].desc.dtype = ACL_INT64;
   EXPECT_TRUE(refuses(atb::ERROR_INVALID_TENSOR_DTYPE, "xStrides has dtype int64"));
   pack_.inTensors[0].desc.format = ACL_FORMAT_FRACTAL_NZ;
@@ -180,7 +182,6 @@ TEST_F(AtbStride, BadExecutes) {
   EXPECT_TRUE(failed(operation_->Execute(pack_, nullptr, 0, nullptr),
                      atb::ERROR_INVALID_CONTEXT_ADDR, "context is null"));
   pack_.inTensors[0].deviceData = nullptr;
-  pack_.inTensors[0].dataSize = 1152;
   EXPECT_TRUE(failed(execute(), atb::ERROR_INVALID_TENSOR_ADDR, "x has null data"));
   pack_.inTensors[0].desc.shape.dims[0] = pack_.outTensors[0].desc.shape.dims[0] = 5;
   EXPECT_TRUE(failed(execute(), atb::ERROR_INVALID_TENSOR_DIM, "not those of Setup"));

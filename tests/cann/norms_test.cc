@@ -114,6 +114,16 @@ TEST_F(AclnnNorms, RmsNormGrad) {
   EXPECT_TRUE(is_right());
 }
 
+TEST_F(AclnnNorms, AStridedRstdWithItsAxisDropped) {
+  start("RmsNormGrad", DType::float32);
+  problem_.inputs[4] = GuardedTensor();
+  const GuardedTensor rstd = problem_.inputs[2].copy({24, 8, 2, 1});
+  const TensorHandle dropped = describe(rstd.data(), {DType::float32, {2, 3, 4}, {24, 8, 2}});
+  ASSERT_TRUE(succeeded(run(aclnnRmsNormGradGetWorkspaceSize, aclnnRmsNormGrad, in(0), in(1),
+                            dropped.get(), in(3), out(0), out(1))));
+  EXPECT_TRUE(is_right());
+}
+
 TEST_F(AclnnNorms, LayerNorm) {
   start("LayerNorm", DType::bfloat16, {.epsilon = 1e-3, .axes = 2});
   const auto layer_norm = [&](const Dims& row) {
@@ -152,6 +162,8 @@ TEST_F(AclnnNorms, LayerNormBackwardFollowsItsMask) {
     const std::array mask{unwanted != 0, unwanted != 1, unwanted != 2};
     EXPECT_TRUE(failed(backward(mask.data(), 2, nullptr), 161002, "outputMask has 2 entries"));
     EXPECT_TRUE(failed(backward(mask.data(), 3, in(0)), 561002, "biasOptional has shape"));
+    EXPECT_TRUE(failed(backward(mask.data(), 3, describe(nullptr, {DType::float16, {24}}).get()),
+                       161002, "biasOptional has dtype"));
     ASSERT_TRUE(succeeded(backward(mask.data(), 3, in(4))));
     EXPECT_TRUE(is_right(unwanted));
   }

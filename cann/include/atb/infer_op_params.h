@@ -1,5 +1,6 @@
 // The operations' parameters. Only the NORM forms without quantisation are served: CreateOperation
 // refuses any other, and any member that would have no effect unless it has its default.
+// Structs with the same members are still distinct types, since clients overload on them.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +53,14 @@ struct LayerNormParam {
     float zoomScaleValue = 1;
     uint8_t rsv[20] = {};
   };
-  using PostNormParam = PreNormParam;
+
+  struct PostNormParam {
+    QuantType quantType = QUANT_UNQUANT;
+    float epsilon = 1e-5F;
+    uint64_t opMode = 0;
+    float zoomScaleValue = 1;
+    uint8_t rsv[20] = {};
+  };
 
   LayerNormType layerType = LAYER_NORM_UNDEFINED;
   NormParam normParam;
@@ -68,7 +76,14 @@ struct LayerNormWithStrideParam {
     LAYER_NORM_NORM = 1,
   };
 
-  using NormParam = LayerNormParam::NormParam;
+  struct NormParam {
+    QuantType quantType = QUANT_UNQUANT;
+    float epsilon = 1e-5F;
+    int32_t beginNormAxis = 0;
+    int32_t beginParamsAxis = 0;
+    DynamicQuantType dynamicQuantType = DYNAMIC_QUANT_UNDEFINED;
+    uint8_t rsv[20] = {};
+  };
 
   LayerNormType layerType = LAYER_NORM_UNDEFINED;
   NormParam normParam;
@@ -111,7 +126,13 @@ struct RmsNormParam {
     bool hasBias = false;
     uint8_t rsv[23] = {};
   };
-  using PostNormParam = PreNormParam;
+
+  struct PostNormParam {
+    QuantType quantType = QUANT_UNQUANT;
+    float epsilon = 1e-5F;
+    bool hasBias = false;
+    uint8_t rsv[23] = {};
+  };
 
   RmsNormType layerType = RMS_NORM_UNDEFINED;
   NormParam normParam;

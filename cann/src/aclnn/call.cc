@@ -36,13 +36,16 @@ void Call::set_rows(Operand x, std::size_t axes) {
 Call::Operand Call::per_row(Operand statistic) {
   // In float64, since the lengths have not been checked yet.
   const auto count = [](const Dims& shape) {
-    return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
+    return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<>());
   };
   TensorDesc& given = descs_[statistic.slot];
-  if (given.dtype != DType::none && given.strides.empty() &&
-      count(given.shape) == count(statistic_shape_)) {
-    given.shape = statistic_shape_;
-  }
+  if (given.dtype == DType::none || count(given.shape) != count(statistic_shape_)) return statistic;
+  const bool only_dropped =
+      given.shape.size() <= statistic_shape_.size() &&
+      std::equal(given.shape.begin(), given.shape.end(), statistic_shape_.begin());
+  if (given.strides.empty() || only_dropped) given.shape = statistic_shape_;
+  while (!given.strides.empty() && given.strides.size() < given.shape.size())
+    given.strides.push_back(1);
   return statistic;
 }
 

@@ -32,8 +32,8 @@ class Call {
   /// Says that a row of x has that many axes, or those of `weights`.
   void set_rows(Operand x, std::size_t axes);
   void set_rows(Operand x, Operand weights) { set_rows(x, desc(weights).shape.size()); }
-  /// Clients give a statistic with its normalised axes kept as ones, dropped, or merged. Any
-  /// row-major shape with a number for each row is taken for the first.
+  /// Clients give a statistic with its normalised axes kept as ones, dropped, or (if it is
+  /// row-major) in any shape of the right size. All are taken for the first.
   Operand per_row(Operand statistic);
 
   /// Plans `op`, whose operands are these, in its own order.

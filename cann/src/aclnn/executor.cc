@@ -88,8 +88,7 @@ void move_slot(Bindings& bindings, Slot& slot, void* storage) {
   slot.was_set = true;
   slot.storage = storage;
   // A tensor that was passed twice, as in place, moves as one until each of its slots is named.
-  for (std::size_t i = 0; i < bindings.slots.size(); ++i) {
-    Slot& other = bindings.slots[i];
+  for (Slot& other : bindings.slots) {
     if (other.tensor == slot.tensor && !other.was_set) other.storage = storage;
   }
 }

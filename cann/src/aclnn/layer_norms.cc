@@ -28,10 +28,16 @@ Attribute set_rows(Call& call, Call::Operand input, const aclIntArray* normalize
 }
 
 // The gradients do not depend on the bias, so the operator never sees it.
-void check_unread_bias(const Call& call, Call::Operand bias, const aclIntArray* normalized_shape) {
+void check_unread_bias(const Call& call, Call::Operand input, Call::Operand bias,
+                       const aclIntArray* normalized_shape) {
   const TensorDesc& desc = call.desc(bias);
   const Dims row(read_array(normalized_shape, "normalizedShape"));
-  if (desc.dtype != DType::none && desc.shape != row) {
+  if (desc.dtype == DType::none) return;
+  if (desc.dtype != DType::float32 && desc.dtype != call.desc(input).dtype) {
+    fail(ErrorCode::invalid_dtype, "biasOptional has dtype ", desc.dtype,
+         ", but must have input's or float32");
+  }
+  if (desc.shape != row) {
     fail(ErrorCode::invalid_shape, "biasOptional has shape ", desc.shape, ", but must have ", row);
   }
 }
@@ -87,7 +93,8 @@ aclnnStatus aclnnLayerNormBackwardGetWorkspaceSize(
     const Attribute axes = set_rows(call, in[1], normalizedShape);
     call.per_row(in[2]);
     call.per_row(in[3]);
-    check_unread_bias(call, call.optional_input("biasOptional", biasOptional), normalizedShape);
+    check_unread_bias(call, in[1], call.optional_input("biasOptional", biasOptional),
+                      normalizedShape);
     const std::vector<bool> wanted = read_mask(outputMask);
     call.plan("LayerNormGrad", in,
               {call.output_if(wanted[0], "gradInputOut", gradInputOut),

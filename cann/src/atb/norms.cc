@@ -46,9 +46,7 @@ void expect_spare_epsilon(std::string_view name, float spare, float in_force) {
 
 template <class Param>
 void check_other_forms(const Param& param) {
-  for (const bool pre : {true, false}) {
-    const auto& form = pre ? param.preNormParam : param.postNormParam;
-    const std::string name = pre ? "preNormParam." : "postNormParam.";
+  const auto check = [&](const std::string& name, const auto& form) {
     expect(name + "quantType", form.quantType, atb::infer::QUANT_UNQUANT);
     expect_spare_epsilon(name + "epsilon", form.epsilon, param.normParam.epsilon);
     if constexpr (std::is_same_v<Param, RmsNormParam>) {
@@ -58,7 +56,9 @@ void check_other_forms(const Param& param) {
       expect(name + "zoomScaleValue", form.zoomScaleValue, 1.0F);
     }
     expect_zeros(name + "rsv", form.rsv);
-  }
+  };
+  check("preNormParam.", param.preNormParam);
+  check("postNormParam.", param.postNormParam);
 }
 
 void check_last_axis(const TensorDesc& x) {
@@ -129,9 +129,9 @@ OperationRecipe recipe_of(const RmsNormParam& param) {
   }
 
   const auto translate = [=](Descs& inputs, Attributes& attributes) {
-    if (in_float16 && inputs[0].dtype != DType::float16) {
-      fail(ErrorCode::invalid_dtype, "x has dtype ", inputs[0].dtype,
-           ", but HIGH_PERFORMANCE_MODE needs float16");
+    if (in_float16 && (inputs[0].dtype != DType::float16 || inputs[1].dtype != DType::float16)) {
+      fail(ErrorCode::invalid_dtype, "x and gamma have dtypes ", inputs[0].dtype, " and ",
+           inputs[1].dtype, ", but HIGH_PERFORMANCE_MODE needs float16");
     }
     check_last_axis(inputs[0]);
     drop_leading_ones(inputs[1], 1);

@@ -41,6 +41,7 @@ std::vector<TensorDesc> to_descs(const atb::SVector<Item>& items,
     refuse(count_status, "got ", items.size(), " tensors for ", join(names, " and "));
   }
   std::vector<TensorDesc> descs;
+  descs.reserve(names.size());
   for (const std::string_view name : names) descs.push_back(to_desc(items[descs.size()], name));
   return descs;
 }
@@ -53,6 +54,8 @@ void check_context(const atb::Context* context) {
 // Clients set a strided view's dataSize from its shape, so a block that is known has the last word.
 void check_range(const atb::Tensor& tensor, const void* address, ByteRange range,
                  std::string_view name) {
+  // Setup may come before the memory does, and Execute refuses a null of its own accord.
+  if (address == nullptr) return;
   if (!check_within_block(address, range, name) && std::cmp_greater(range.last, tensor.dataSize)) {
     fail(ErrorCode::invalid_layout, name, " reaches byte ", range.last, ", but its dataSize is ",
          tensor.dataSize);
