@@ -41,6 +41,29 @@ TEST(LayerNorm, LargeMeans) {
   }
 }
 
+// A mean within a quarter of a deviation of 0 saves a pass, which must show in no row's bits.
+TEST(LayerNorm, RowsOfSmallAndLargeMeansInOneBatch) {
+  const std::vector<double> means{0, 100, 0.2, -0.249, 0.251, 1, -0.01, 0.3, 0.24};
+  for (const DType dtype : kFloatTypes) {
+    for (const int cols : {64, 700, 5000}) {
+      std::vector<double> x = random_tensor({dtype, {std::ssize(means), cols}}, 1).values();
+      for (std::size_t i = 0; i < x.size(); ++i) x[i] += means[i / cols];
+      const std::vector<double> y =
+          check_everywhere(layer_norm_of({std::ssize(means), cols}, x, dtype))[0].values();
+      for (std::size_t first = 0; first < x.size(); first += cols) {
+        const Problem alone = layer_norm_of({cols}, {&x[first], &x[first] + cols}, dtype);
+        EXPECT_EQ(alone.run()[0].values(), std::vector(&y[first], &y[first] + cols));
+      }
+    }
+  }
+}
+
+TEST(LayerNorm, EqualMagnitudesAroundAMeanThatJustSavesThePass) {
+  for (const double scale : {1.0, 1.1, 1.3, 1.7, 1.9}) {
+    check_everywhere(layer_norm_of({4096}, {1.249 * scale, -0.751 * scale}));
+  }
+}
+
 TEST(LayerNorm, ConstantRowsGiveZero) {
   for (const double value : {0.0, 1.1, 40000.3, 1e10, 1.2345e21, 3e38}) {
     for (const int cols : {7, 1000, 16384}) {

@@ -76,6 +76,7 @@ class GradTerms {
   static constexpr bool kSum = kCentred;
   static constexpr bool kProducts = true;
   static constexpr bool kStreamsX = false;
+  static constexpr std::size_t kRowsRead = 3;
 
   HWY_INLINE GradTerms(const NormMath& math, const Tile& tile) : inputs_(math, tile) {}
 
@@ -114,6 +115,73 @@ struct GradMeans {
   }
 };
 
+// A weight gradient's sums for the block of rows at hand, in the slots that NormMath gives.
+template <class T>
+class SumSlots {
+ public:
+  HWY_INLINE SumSlots(const NormMath& math, const Tile& tile, Operand operand)
+      : slots_(tile.row<float>(operand, 0)), odd_plane_(math.odd_plane) {}
+
+  HWY_INLINE bool is_present() const { return slots_ != nullptr; }
+
+  /// Which plane a step's first column is in stays the same along a row.
+  HWY_INLINE void start_at(std::size_t column) {
+    const auto base = [&](std::size_t offset) {
+      float* slot = slots_ + NormMath::slot_in_planes(column % 2 + offset, odd_plane_);
+      return reinterpret_cast<std::byte*>(slot) - column % 2 * kBytesPerColumn;
+    };
+    if (Steps<T>::kEvenOdd && is_present()) {
+      plane_a_ = base(0);
+      plane_b_ = base(1);
+    }
+  }
+
+  template <class Access>
+  HWY_INLINE void load(Access access, std::size_t i, VF& a, VF& b) const {
+    if constexpr (!Steps<T>::kEvenOdd) {
+      Steps<T>::load(access, slots_ + i, a, b);
+    } else if constexpr (std::is_same_v<Access, First>) {
+      VF unused;
+      Steps<float>::load(First{(access.count + 1) / 2}, in_plane(plane_a_, i), a, unused);
+      Steps<float>::load(First{access.count / 2}, in_plane(plane_b_, i), b, unused);
+    } else {
+      a = hn::LoadU(DF(), in_plane(plane_a_, i));
+      b = hn::LoadU(DF(), in_plane(plane_b_, i));
+    }
+  }
+
+  // Never streamed: the next row wants them again.
+  HWY_INLINE void store(Whole whole, std::size_t i, VF a, VF b) const {
+    if constexpr (Steps<T>::kEvenOdd) {
+      hn::StoreU(a, DF(), in_plane(plane_a_, i));
+      hn::StoreU(b, DF(), in_plane(plane_b_, i));
+    } else {
+      Steps<T>::store(whole, a, b, slots_ + i);
+    }
+  }
+
+  HWY_INLINE void store(First first, std::size_t i, VF a, VF b) const {
+    if constexpr (Steps<T>::kEvenOdd) {
+      Steps<float>::store(First{(first.count + 1) / 2}, a, a, in_plane(plane_a_, i));
+      Steps<float>::store(First{first.count / 2}, b, b, in_plane(plane_b_, i));
+    } else {
+      Steps<T>::store(first, a, b, slots_ + i);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kBytesPerColumn = sizeof(float) / 2;
+
+  static HWY_INLINE float* in_plane(std::byte* plane, std::size_t column) {
+    return reinterpret_cast<float*>(plane + column * kBytesPerColumn);
+  }
+
+  float* slots_;
+  std::size_t odd_plane_;
+  std::byte* plane_a_ = nullptr;
+  std::byte* plane_b_ = nullptr;
+};
+
 template <class T, bool kCentred, bool kPlain>
 class GradWriter {
  public:
@@ -125,13 +193,15 @@ class GradWriter {
       : inputs_(math, tile),
         dresidual_(tile, kDResidual),
         dx_(tile, kDx),
-        dgamma_(tile.row<float>(kDGammaSums, 0)),
-        dbeta_(tile.row<float>(kDBetaSums, 0)),
+        dgamma_(math, tile, kDGammaSums),
+        dbeta_(math, tile, kDBetaSums),
         statistics_(&statistics),
         row_(first_row) {}
 
-  HWY_INLINE void start_row() {
+  HWY_INLINE void start_row(std::size_t column) {
     inputs_.start_row();
+    dgamma_.start_at(column);
+    if (kCentred) dbeta_.start_at(column);
     mean_g_ = statistics_->mean_g[row_];
     mean_gh_ = statistics_->mean_gh[row_];
   }
@@ -146,17 +216,17 @@ class GradWriter {
   // The weights' sums take the rows in order, so sharing a step among rows changes no bit.
   template <class Access, class... Others>
   HWY_INLINE void step(Access access, std::size_t i, const Others&... others) const {
-    const bool has_dgamma = kPlain || dgamma_ != nullptr;
-    const bool has_dbeta = kCentred && (kPlain || dbeta_ != nullptr);
+    const bool has_dgamma = kPlain || dgamma_.is_present();
+    const bool has_dbeta = kCentred && (kPlain || dbeta_.is_present());
     VF gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b;
     dgamma_a = dgamma_b = dbeta_a = dbeta_b = hn::Zero(DF());
     inputs_.gamma().read(access, i, gamma_a, gamma_b);
-    if (has_dgamma) Steps<T>::load(access, dgamma_ + i, dgamma_a, dgamma_b);
-    if (has_dbeta) Steps<T>::load(access, dbeta_ + i, dbeta_a, dbeta_b);
+    if (has_dgamma) dgamma_.load(access, i, dgamma_a, dgamma_b);
+    if (has_dbeta) dbeta_.load(access, i, dbeta_a, dbeta_b);
     write(access, i, gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b);
     (others.write(access, i, gamma_a, gamma_b, dgamma_a, dgamma_b, dbeta_a, dbeta_b), ...);
-    if (has_dgamma) Steps<T>::store(cached(access), dgamma_a, dgamma_b, dgamma_ + i);
-    if (has_dbeta) Steps<T>::store(cached(access), dbeta_a, dbeta_b, dbeta_ + i);
+    if (has_dgamma) dgamma_.store(access, i, dgamma_a, dgamma_b);
+    if (has_dbeta) dbeta_.store(access, i, dbeta_a, dbeta_b);
   }
 
   HWY_INLINE std::size_t first_aligned(std::size_t cols) const {
@@ -164,9 +234,6 @@ class GradWriter {
   }
 
  private:
-  static HWY_INLINE Whole cached(Whole /*access*/) { return {}; }
-  static HWY_INLINE First cached(First first) { return first; }
-
   template <class Access>
   HWY_INLINE void write(Access access, std::size_t i, VF gamma_a, VF gamma_b, VF& dgamma_a,
                         VF& dgamma_b, VF& dbeta_a, VF& dbeta_b) const {
@@ -193,8 +260,8 @@ class GradWriter {
   GradInputs<T, kCentred, kPlain> inputs_;
   Cursor<const T> dresidual_;
   Cursor<T> dx_;
-  float* dgamma_;
-  float* dbeta_;
+  SumSlots<T> dgamma_;
+  SumSlots<T> dbeta_;
   const RowStatistics* statistics_;
   std::int64_t row_;
   float mean_g_ = 0;

@@ -14,14 +14,15 @@ HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 namespace {
 
-// The first stage: the squares for RMSNorm, the values for LayerNorm.
+// The first stage: the squares, and for LayerNorm the values too.
 template <class T, class Source, bool kCentred, bool kStoresX>
 class FirstTerms {
  public:
   using Element = T;
   static constexpr bool kSum = kCentred;
-  static constexpr bool kProducts = !kCentred;
+  static constexpr bool kProducts = true;
   static constexpr bool kStreamsX = kStoresX;
+  static constexpr std::size_t kRowsRead = std::is_same_v<Source, Stored<T>> ? 1 : 2;
 
   HWY_INLINE FirstTerms(const NormMath& math, const Tile& tile)
       : source_(math, tile), x_(tile.values(math)) {}
@@ -39,11 +40,8 @@ class FirstTerms {
       a = Steps<T>::round(a);
       b = Steps<T>::round(b);
     }
-    if constexpr (kCentred) {
-      sum.add(lane, a, b);
-    } else {
-      products.add_products(lane, a, b, a, b);
-    }
+    if constexpr (kCentred) sum.add(lane, a, b);
+    products.add_products(lane, a, b, a, b);
   }
 
   HWY_INLINE void advance() {
@@ -56,8 +54,9 @@ class FirstTerms {
   Cursor<T> x_;
 };
 
-// LayerNorm's second stage: the distances from the first stage's mean, and their squares. The
-// distances do not sum to 0, since that mean is only as good as float32; their sum corrects it.
+// LayerNorm's second stage, for rows whose mean is far from 0: the distances from the first stage's
+// mean, and their squares. The distances do not sum to 0, since that mean is only as good as
+// float32; their sum corrects it.
 template <class T, class Source>
 class CentredTerms {
  public:
@@ -65,6 +64,7 @@ class CentredTerms {
   static constexpr bool kSum = true;
   static constexpr bool kProducts = true;
   static constexpr bool kStreamsX = false;
+  static constexpr std::size_t kRowsRead = 0;
 
   HWY_INLINE CentredTerms(const NormMath& math, const Tile& tile) : source_(math, tile) {}
 
@@ -115,16 +115,10 @@ struct RootMeanSquare {
   }
 };
 
-// A mean that is not finite shows in the next stage.
-struct RoughMean {
-  template <class D>
-  static HWY_INLINE auto apply(D d, const NormMath& math, RowStatistics& of, std::size_t row) {
-    store_as_float(d, hn::Mul(hn::Load(d, &of.sum[row]), hn::Set(d, math.inverse_cols)),
-                   &of.mean[row]);
-    return hn::FirstN(d, hn::Lanes(d));
-  }
-};
-
+// From the distances to a centre, which for the first stage is 0. That is as good as a rough mean
+// when the true one is within a quarter of a deviation, as it is in most models: then taking its
+// square away cancels less than a tenth of a bit, and the row needs no second stage.
+template <bool kFirstStage>
 struct MeanAndVariance {
   template <class D>
   static HWY_INLINE auto apply(D d, const NormMath& math, RowStatistics& of, std::size_t row) {
@@ -136,10 +130,15 @@ struct MeanAndVariance {
     auto fast = hn::FirstN(d, 0);
     const auto rstd = finish_rstd(d, hn::IfThenZeroElse(hn::Lt(variance, hn::Zero(d)), variance),
                                   math, &of.rstd[row], fast);
+    if constexpr (kFirstStage) {
+      fast = hn::And(
+          fast, hn::Le(hn::Mul(correction, correction), hn::Mul(variance, hn::Set(d, 1.0 / 16))));
+    }
 
     // No element is nearer to the mean than its float32 is, so the shift is at most 1.
     const hn::Rebind<float, D> narrow;
-    const auto rough = hn::PromoteTo(d, hn::Load(narrow, &of.mean[row]));
+    const auto rough =
+        kFirstStage ? hn::Zero(d) : hn::PromoteTo(d, hn::Load(narrow, &of.mean[row]));
     const auto mean = hn::DemoteTo(narrow, hn::Add(rough, correction));
     const auto excess = hn::Sub(hn::Sub(hn::PromoteTo(d, mean), rough), correction);
     hn::Store(mean, narrow, &of.mean[row]);
@@ -165,8 +164,8 @@ std::array<Stage, 2> stages_of(const NormMath& math, PassVariant variant) {
   if constexpr (sizeof(T) == 2) {
     if (math.stores_x_last()) second = sum_pass<CentredTerms<T, Sum<T, true>>>(variant);
   }
-  return {{{first_pass<T, true>(math, variant), finish_rows<RoughMean>},
-           {second, finish_rows<MeanAndVariance>}}};
+  return {{{first_pass<T, true>(math, variant), finish_rows<MeanAndVariance<true>>},
+           {second, finish_rows<MeanAndVariance<false>>}}};
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 
 #include "cpu/write_loops-inl.h"
 
+#include <hwy/cache_control.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 namespace {
@@ -36,7 +38,7 @@ class NormWriter {
         statistics_(&statistics),
         row_(first_row) {}
 
-  HWY_INLINE void start_row() {
+  HWY_INLINE void start_row(std::size_t /*column*/) {
     rstd_ = statistics_->rstd[row_];
     if constexpr (kCentred) {
       mean_ = statistics_->mean[row_];

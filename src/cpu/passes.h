@@ -26,7 +26,7 @@ struct Stage {
 };
 
 struct Passes {
-  /// The second is null unless a forward norm is centred.
+  /// The second is for rows that the first leaves unfinished, and null but for LayerNorm.
   std::array<Stage, 2> stages;
   WritePass write;
 };

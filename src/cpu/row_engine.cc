@@ -78,6 +78,8 @@ class RowEngine::Pieces {
         tile.data[operand] = staging_[operand].data();
         gather(*engine_.descs_[operand], engine_.row_axes_, row_.data[operand], first, count,
                tile.data[operand]);
+      } else if (engine_.math_.backward && (operand == kDGammaSums || operand == kDBetaSums)) {
+        tile.data[operand] += engine_.math_.slot_of(first) * engine_.size_of_element(operand);
       } else {
         tile.data[operand] += first * engine_.size_of_element(operand);
       }
@@ -185,15 +187,29 @@ void RowEngine::aim_prefetch(Tile& group, const Addresses& base, std::int64_t le
   std::copy_n(layout_.run_at(base, row, row + 1).data.begin(), kPerRowInputs, group.next.begin());
 }
 
-void RowEngine::run_group(const Tile& group) const {
-  RowStatistics statistics;
-  bool all_fast = true;
+// Returns whether all rows are fast. `sum(pass)` runs a summing pass over them.
+template <class Sum>
+bool RowEngine::find_statistics(std::int64_t rows, RowStatistics& statistics,
+                                const Sum& sum) const {
   for (const Stage& stage : passes_.stages) {
     if (stage.sum == nullptr) break;
-    clear_sums(statistics, group.rows);
-    stage.sum(math_, group, statistics);
-    all_fast = stage.finish(math_, group.rows, statistics);
+    if (&stage != passes_.stages.data()) {
+      // A row that is done keeps its centre, and so its bits, whatever its neighbours need.
+      for (std::int64_t row = 0; row < rows; ++row) {
+        if (statistics.is_fast[row] != 0) statistics.mean[row] = 0;
+      }
+    }
+    clear_sums(statistics, rows);
+    sum(stage.sum);
+    if (stage.finish(math_, rows, statistics)) return true;
   }
+  return false;
+}
+
+void RowEngine::run_group(const Tile& group) const {
+  RowStatistics statistics;
+  const bool all_fast = find_statistics(group.rows, statistics,
+                                        [&](SumPass pass) { pass(math_, group, statistics); });
   if (all_fast) [[likely]] {
     passes_.write(math_, group, statistics, 0);
     return store_statistics(group, statistics.mean.data(), statistics.rstd.data());
@@ -214,18 +230,13 @@ void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const
   const bool split = tiling_.mode == TilingMode::split_d;
   RowStatistics statistics;
   statistics.mean[0] = 0;
-  for (const Stage& stage : passes_.stages) {
-    if (stage.sum == nullptr) break;
-    clear_sums(statistics, 1);
-    if (split) {
-      sum_split(stage.sum, row, statistics, context);
-    } else {
-      Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
-        stage.sum(math_, piece, statistics);
-      });
-    }
-    if (!stage.finish(math_, 1, statistics)) return run_slow_row(row);
-  }
+  const bool is_fast = find_statistics(1, statistics, [&](SumPass pass) {
+    if (split) return sum_split(pass, row, statistics, context);
+    Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
+      pass(math_, piece, statistics);
+    });
+  });
+  if (!is_fast) return run_slow_row(row);
   const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
     Pieces(*this, row)
         .for_each(first * kChunk, std::min(last * kChunk, row.cols),
@@ -267,6 +278,7 @@ void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_s
     piece.cols = std::min(left, kChunk);
     piece.rows = std::min(left / piece.cols, math_.backward ? 1 : kMaxTileRows);
     clear_sums(statistics, piece.rows);
+    std::copy_n(piece.data.begin(), kPerRowInputs, piece.next.begin());
     pass(math_, piece, statistics);
     for (std::int64_t chunk = 0; chunk < piece.rows; ++chunk) {
       *chunk_sums++ = statistics.sum[chunk];

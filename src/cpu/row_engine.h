@@ -38,6 +38,8 @@ class RowEngine {
   void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
   void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                     std::int64_t next_run) const;
+  template <class Sum>
+  bool find_statistics(std::int64_t rows, RowStatistics& statistics, const Sum& sum) const;
   void run_group(const Tile& group) const;
   void run_row_in_pieces(const Tile& row, const Context& context) const;
   void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,

@@ -106,7 +106,7 @@ void SlowRow::write_backward(const Tile& piece, std::int64_t i) const {
   const double h = saved_normalised(piece, i);
   const auto accumulate = [&](Operand sums, double term) {
     if (!math_.has(sums)) return;
-    float& sum = piece.row<float>(sums, 0)[i];
+    float& sum = piece.row<float>(sums, 0)[math_.slot_of(i)];
     sum = static_cast<float>(sum + term);
   };
   accumulate(kDGammaSums, dy * h);

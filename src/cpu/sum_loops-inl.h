@@ -5,6 +5,7 @@
 //   start_row(statistics, row), advance()
 //   add(access, i, lane, sum, products)     adds one step to the two LaneSums
 //   kStreamsX                   whether it leaves x in the tile's x_copy, if there is one
+//   kRowsRead                   how many of x1, x2 and the bias it may be worth prefetching
 #if defined(NORMFUSE_CPU_SUM_LOOPS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NORMFUSE_CPU_SUM_LOOPS_INL_H
 #undef NORMFUSE_CPU_SUM_LOOPS_INL_H
@@ -12,6 +13,7 @@
 #define NORMFUSE_CPU_SUM_LOOPS_INL_H
 #endif
 
+#include "cpu/lookahead-inl.h"
 #include "cpu/operands-inl.h"
 #include "cpu/streaming-inl.h"
 #include "cpu/summation-inl.h"
@@ -28,19 +30,20 @@ HWY_INLINE bool streams_x(const NormMath& math, const Tile& tile) {
   return Terms::kStreamsX && math.keeps_x && tile.x_copy.first != nullptr;
 }
 
-template <class Terms>
+template <class Terms, std::size_t kFetched>
 void sum_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   const bool streams = streams_x<Terms>(math, tile);
   Terms terms(math, tile);
-  for (std::int64_t row = 0; row < tile.rows; ++row, terms.advance()) {
+  Lookahead<typename Terms::Element, kFetched> ahead(tile, /*second_half=*/false);
+  for (std::int64_t row = 0; row < tile.rows; ++row, terms.advance(), ahead.advance()) {
     terms.start_row(statistics, row);
     std::size_t streamed = 0;
     double sum = statistics.sum[row];
     double products = statistics.products[row];
     for (std::size_t first = 0; first < cols; first += kChunk) {
       const std::size_t last = std::min<std::size_t>(first + kChunk, cols);
-      sum_chunk(first, last, terms, sum, products);
+      sum_chunk(first, last, terms, ahead, sum, products);
       // Chunk by chunk, so that memory has writes to do while this pass reads.
       if (streams) {
         stream_copy(tile.x_copy.first + row * tile.x_copy.stride_bytes, tile.row<void>(kX, row),
@@ -53,14 +56,15 @@ void sum_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics)
 }
 
 /// The same for rows of one chunk, with all that can be done once per tile taken out of the loop.
-template <class Terms>
+template <class Terms, std::size_t kFetched>
 void sum_short_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   const std::int64_t rows = tile.rows;
   Terms terms(math, tile);
-  for (std::int64_t row = 0; row < rows; ++row, terms.advance()) {
+  Lookahead<typename Terms::Element, kFetched> ahead(tile, /*second_half=*/false);
+  for (std::int64_t row = 0; row < rows; ++row, terms.advance(), ahead.advance()) {
     terms.start_row(statistics, row);
-    sum_chunk(0, cols, terms, statistics.sum[row], statistics.products[row]);
+    sum_chunk(0, cols, terms, ahead, statistics.sum[row], statistics.products[row]);
   }
   if (!streams_x<Terms>(math, tile)) return;
   const std::int64_t row_bytes = tile.x_copy.stride_bytes;
@@ -75,9 +79,13 @@ void sum_short_rows(const NormMath& math, const Tile& tile, RowStatistics& stati
 template <class Terms>
 SumPass sum_pass(PassVariant variant) {
   if constexpr (kTuned) {
-    if (variant.short_rows) return sum_short_rows<Terms>;
+    if (variant.streaming) {
+      return variant.short_rows ? sum_short_rows<Terms, Terms::kRowsRead>
+                                : sum_rows<Terms, Terms::kRowsRead>;
+    }
+    if (variant.short_rows) return sum_short_rows<Terms, 0>;
   }
-  return sum_rows<Terms>;
+  return sum_rows<Terms, 0>;
 }
 
 /// A FinishPass. `Formula::apply(d, math, statistics, row)` does a vector of rows, and returns the

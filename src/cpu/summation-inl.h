@@ -99,13 +99,14 @@ class LaneSums {
 };
 
 /// Adds the chunk [first, last) to a row's sums. sum_loops-inl.h describes `Terms`.
-template <class Terms>
-HWY_INLINE void sum_chunk(std::size_t first, std::size_t last, const Terms& terms, double& row_sum,
-                          double& row_products) {
+template <class Terms, class Ahead>
+HWY_INLINE void sum_chunk(std::size_t first, std::size_t last, const Terms& terms,
+                          const Ahead& ahead, double& row_sum, double& row_products) {
   LaneSums<typename Terms::Element> sum;
   LaneSums<typename Terms::Element> products;
   std::size_t i = first;
   for (; i + kSumLanes <= last; i += kSumLanes) {
+    ahead.fetch(i);
     NORMFUSE_UNROLL_STEPS
     for (std::size_t lane = 0; lane < kSumLanes; lane += step_size()) {
       terms.add(Whole(), i + lane, lane, sum, products);

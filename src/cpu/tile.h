@@ -52,6 +52,15 @@ struct NormMath {
   /// `once` needs the unrounded sum, so each pass adds again and the last stores x.
   bool stores_x_last() const { return !backward && has(kX2) && rounding == Rounding::once; }
 
+  /// Where a column's share of a weight gradient is summed. For bfloat16, whose loads part the even
+  /// columns from the odd ones, each kind has a plane of its own, which saves all shuffling.
+  std::size_t slot_of(std::size_t column) const {
+    return odd_plane != 0 ? slot_in_planes(column, odd_plane) : column;
+  }
+  static std::size_t slot_in_planes(std::size_t column, std::size_t odd_plane) {
+    return column / 2 + column % 2 * odd_plane;
+  }
+
   /// `none` for an operand that is left out.
   std::array<DType, kOperands> dtypes{};
   /// LayerNorm rather than RMSNorm.
@@ -64,6 +73,8 @@ struct NormMath {
   float gamma_offset = 0;
   double cols = 0;
   double inverse_cols = 0;
+  /// In slots; 0 where there are no planes.
+  std::size_t odd_plane = 0;
 };
 
 /// Evenly spaced rows.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cpu/targets.h"
+#include "cpu/tile.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/weight_sums.cc"
@@ -34,6 +35,9 @@ namespace {
 
 HWY_EXPORT(put_away);
 
+// Summed at a time.
+constexpr std::int64_t kSlots = 256;
+
 std::int64_t padded(std::int64_t cols) { return (cols + 15) / 16 * 16; }
 
 std::int64_t bytes_per_band(const Bands& bands, std::int64_t cols) {
@@ -56,8 +60,12 @@ std::size_t WeightSums::size_bytes(const Bands& bands, std::int64_t cols) {
   return bands.count == 0 ? 0 : static_cast<std::size_t>(bands.count * bytes_per_band(bands, cols));
 }
 
-WeightSums::WeightSums(const Bands& bands, std::int64_t cols, std::byte* memory)
-    : bands_(bands), cols_(cols), memory_(memory) {}
+std::size_t WeightSums::odd_plane(DType dtype, std::int64_t cols) {
+  return dtype == DType::bfloat16 ? padded(cols) / 2 : 0;
+}
+
+WeightSums::WeightSums(const Bands& bands, DType dtype, std::int64_t cols, std::byte* memory)
+    : bands_(bands), cols_(cols), odd_plane_(odd_plane(dtype, cols)), memory_(memory) {}
 
 float* WeightSums::block_sums(std::int64_t band) const {
   return reinterpret_cast<float*>(memory_ + band * bytes_per_band(bands_, cols_));
@@ -83,25 +91,45 @@ std::byte* WeightSums::start_block(std::int64_t band, std::int64_t block) const 
 void WeightSums::total(std::int64_t first, std::int64_t last, std::int64_t rows_in_last,
                        float* to) const {
   if (to == nullptr) return;
+  const std::int64_t most = odd_plane_ != 0 ? 2 * kSlots : kSlots;
+  for (std::int64_t count = 0; first < last; first += count) {
+    count = std::min(most, last - first);
+    if (odd_plane_ == 0) {
+      total_slots(first, count, rows_in_last, to + first);
+      continue;
+    }
+    std::array<float, kSlots> leading;
+    std::array<float, kSlots> following;
+    total_slots(NormMath::slot_in_planes(first, odd_plane_), (count + 1) / 2, rows_in_last,
+                leading.data());
+    total_slots(NormMath::slot_in_planes(first + 1, odd_plane_), count / 2, rows_in_last,
+                following.data());
+    for (std::int64_t i = 0; i < count / 2; ++i) {
+      to[first + 2 * i] = leading[i];
+      to[first + 2 * i + 1] = following[i];
+    }
+    if (count % 2 != 0) to[first + count - 1] = leading[count / 2];
+  }
+}
+
+void WeightSums::total_slots(std::int64_t first, std::int64_t count, std::int64_t rows_in_last,
+                             float* to) const {
   if (bands_.count == 1 && rows_in_last <= Bands::kBlockRows) {
-    std::copy(block_sums(0) + first, block_sums(0) + last, to + first);
+    std::copy_n(block_sums(0) + first, count, to);
     return;
   }
-  std::array<double, 512> sums;
-  for (; first < last; first += std::ssize(sums)) {
-    const std::int64_t count = std::min(std::ssize(sums), last - first);
-    std::fill_n(sums.begin(), count, 0.0);
-    for (std::int64_t band = 0; band < bands_.count; ++band) {
-      const float* recent = block_sums(band) + first;
-      if ((band + 1 < bands_.count ? bands_.rows_each : rows_in_last) > Bands::kBlockRows) {
-        const double* older = band_sums(band) + first;
-        for (std::int64_t i = 0; i < count; ++i) sums[i] += older[i] + recent[i];
-      } else {
-        for (std::int64_t i = 0; i < count; ++i) sums[i] += recent[i];
-      }
+  std::array<double, kSlots> sums;
+  std::fill_n(sums.begin(), count, 0.0);
+  for (std::int64_t band = 0; band < bands_.count; ++band) {
+    const float* recent = block_sums(band) + first;
+    if ((band + 1 < bands_.count ? bands_.rows_each : rows_in_last) > Bands::kBlockRows) {
+      const double* older = band_sums(band) + first;
+      for (std::int64_t i = 0; i < count; ++i) sums[i] += older[i] + recent[i];
+    } else {
+      for (std::int64_t i = 0; i < count; ++i) sums[i] += recent[i];
     }
-    for (std::int64_t i = 0; i < count; ++i) to[first + i] = static_cast<float>(sums[i]);
   }
+  for (std::int64_t i = 0; i < count; ++i) to[i] = static_cast<float>(sums[i]);
 }
 
 }  // namespace normfuse::cpu

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "normfuse/dtype.h"
+
 namespace normfuse::cpu {
 
 struct Bands {
@@ -25,8 +27,11 @@ class WeightSums {
   /// A multiple of 64.
   static std::size_t size_bytes(const Bands& bands, std::int64_t cols);
 
+  /// For NormMath, given the activation's dtype.
+  static std::size_t odd_plane(DType dtype, std::int64_t cols);
+
   /// `memory` is 64-byte aligned, or null if this gradient is not wanted: then nothing is done.
-  WeightSums(const Bands& bands, std::int64_t cols, std::byte* memory);
+  WeightSums(const Bands& bands, DType dtype, std::int64_t cols, std::byte* memory);
 
   /// Returns zeroed float32 sums for the band's next block, having put the last block's away.
   std::byte* start_block(std::int64_t band, std::int64_t block) const;
@@ -35,11 +40,14 @@ class WeightSums {
   void total(std::int64_t first, std::int64_t last, std::int64_t rows_in_last, float* to) const;
 
  private:
+  void total_slots(std::int64_t first, std::int64_t count, std::int64_t rows_in_last,
+                   float* to) const;
   float* block_sums(std::int64_t band) const;
   double* band_sums(std::int64_t band) const;
 
   Bands bands_;
   std::int64_t cols_;
+  std::int64_t odd_plane_;
   std::byte* memory_;
 };
 

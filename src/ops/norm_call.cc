@@ -2,6 +2,7 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "cpu/weight_sums.h"
 
 namespace normfuse {
 
@@ -26,6 +27,9 @@ NormCall::NormCall(const Signature& signature, const NormRoles& roles, const cpu
   math_.cols =
       static_cast<double>(count_elements(shape, shape.size() - *signature.row_axes, shape.size()));
   math_.inverse_cols = 1 / math_.cols;
+  if (math_.backward)
+    math_.odd_plane =
+        cpu::WeightSums::odd_plane(math_.dtype(), static_cast<std::int64_t>(math_.cols));
 }
 
 NormWork NormCall::work(std::int64_t row_parts) const {

@@ -62,10 +62,10 @@ class NormGradKernel final : public Kernel {
   }
 
   WeightSums sums_in(const Context& context, std::size_t offset, std::size_t bytes) const {
-    if (bytes == 0) return {bands_, work_.cols, nullptr};
+    if (bytes == 0) return {bands_, work_.dtype, work_.cols, nullptr};
     std::byte* start = context.workspace.data() + split_bytes_;
     start += (0 - reinterpret_cast<std::uintptr_t>(start)) % kAlignment;
-    return {bands_, work_.cols, start + offset};
+    return {bands_, work_.dtype, work_.cols, start + offset};
   }
 
   void run_band(std::int64_t band, cpu::Addresses base, const WeightSums& dgamma,
