@@ -41,6 +41,7 @@ int main(int argc, char** argv) {
     if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
     benchmark::AddCustomContext("target", std::string(normfuse::targets().front()));
     normfuse::bench::add_limit_benchmarks();
+    normfuse::bench::add_mapping_benchmarks();
     normfuse::bench::add_mode_benchmarks();
     normfuse::bench::add_overhead_benchmarks();
     normfuse::bench::add_aclnn_benchmarks();

@@ -33,6 +33,7 @@ void run_race(benchmark::State& state, measure::Race& race);
 std::string label_of(const Plan& plan);
 
 void add_limit_benchmarks();
+void add_mapping_benchmarks();
 void add_mode_benchmarks();
 void add_overhead_benchmarks();
 void add_aclnn_benchmarks();

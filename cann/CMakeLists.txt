@@ -5,6 +5,7 @@ add_library(normfuse_cann SHARED
   src/aclnn/call.cc
   src/aclnn/executor.cc
   src/aclnn/layer_norms.cc
+  src/aclnn/mappings.cc
   src/aclnn/rms_norms.cc
   src/aclnn/tensors.cc
   src/aclnn/values.cc

@@ -13,6 +13,7 @@ has_package() {
     ninja-build) command -v ninja >/dev/null ;;
     qemu-user) command -v "qemu-$(uname -m)" >/dev/null ;;
     libhwy-dev) has_header hwy/base.h ;;
+    nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
@@ -21,10 +22,10 @@ has_package() {
   esac
 }
 
-# Installs those of the given Debian packages, and of the build tools, that are missing.
+# Installs those of the given Debian packages, and of those that every build needs, that are missing.
 require() {
   local package missing=() sudo=()
-  for package in g++ cmake ninja-build "$@"; do
+  for package in g++ cmake ninja-build libhwy-dev nlohmann-json3-dev "$@"; do
     has_package "$package" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0

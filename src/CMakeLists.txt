@@ -5,8 +5,11 @@ target_include_directories(normfuse_support PUBLIC ${PROJECT_SOURCE_DIR}/include
 # Compiled once, for the shared library and for the tests and tools that reach inside.
 add_library(normfuse_objects OBJECT
   api/call.cc
+  api/kernel.cc
   api/norms.cc
+  api/one_output.cc
   api/plan.cc
+  api/registry.cc
   api/verbose.cc
   core/dims.cc
   core/half.cc
@@ -15,17 +18,29 @@ add_library(normfuse_objects OBJECT
   core/names.cc
   core/tensor.cc
   core/threads.cc
+  cpu/arithmetic.cc
+  cpu/element_loop.cc
   cpu/grad_passes.cc
+  cpu/image_copy.cc
+  cpu/matrix_copy.cc
   cpu/norm_stages.cc
   cpu/norm_write.cc
+  cpu/plain_casts.cc
+  cpu/rope.cc
   cpu/row_engine.cc
   cpu/row_layout.cc
+  cpu/sequential_output.cc
   cpu/slow_row.cc
+  cpu/strided_walk.cc
   cpu/targets.cc
+  cpu/vector_casts.cc
   cpu/weight_sums.cc
   ops/add_layer_norm.cc
   ops/add_rms_norm.cc
   ops/add_rms_norm_cast.cc
+  ops/arithmetic.cc
+  ops/cast.cc
+  ops/interleave_rope.cc
   ops/layer_norm.cc
   ops/layer_norm_grad.cc
   ops/layer_norm_with_stride.cc
@@ -33,20 +48,28 @@ add_library(normfuse_objects OBJECT
   ops/norm_grad_kernel.cc
   ops/norm_ports.cc
   ops/norm_tiling.cc
-  ops/operators.cc
+  ops/packing.cc
   ops/rms_norm.cc
   ops/rms_norm_grad.cc
+  ops/traffic.cc
+  ops/trans_data.cc
   prototype/attribute_values.cc
+  prototype/builders.cc
+  prototype/checked_call.cc
+  prototype/manifest.cc
   prototype/memory_rules.cc
-  prototype/prototype.cc
+  prototype/rule_texts.cc
   prototype/shape_rules.cc
-  prototype/signature.cc)
-target_link_libraries(normfuse_objects PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX)
+  prototype/validation.cc)
+target_link_libraries(normfuse_objects
+  PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX
+  PRIVATE nlohmann_json::nlohmann_json)
 
 # The vector code is explicit. What the compiler adds packs pointers that were stored one by one,
 # which stalls on every call, and its copies of loops for each branch in them only add build time.
 set_source_files_properties(
-  cpu/grad_passes.cc cpu/norm_stages.cc cpu/norm_write.cc cpu/row_engine.cc cpu/row_layout.cc
+  cpu/arithmetic.cc cpu/element_loop.cc cpu/grad_passes.cc cpu/matrix_copy.cc cpu/norm_stages.cc
+  cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/vector_casts.cc
   PROPERTIES COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
 
@@ -65,6 +88,7 @@ target_link_libraries(normfuse_internal PUBLIC normfuse_objects)
 
 add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL
   reference/accuracy.cc
+  reference/mappings.cc
   reference/norms.cc
   reference/numbers.cc)
 target_include_directories(normfuse_reference PUBLIC ${PROJECT_SOURCE_DIR}/include .)

@@ -3,6 +3,7 @@ include(GoogleTest)
 
 add_library(normfuse_test_support STATIC
   support/guarded_tensor.cc
+  support/mapping.cc
   support/problem.cc)
 target_include_directories(normfuse_test_support PUBLIC .)
 target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmock)
@@ -13,6 +14,8 @@ add_executable(normfuse_tests
   accuracy_test.cc
   aliasing_test.cc
   allocation_test.cc
+  arithmetic_test.cc
+  cast_test.cc
   convert_test.cc
   environment_test.cc
   errors_test.cc
@@ -22,15 +25,19 @@ add_executable(normfuse_tests
   known_values_test.cc
   layer_norm_test.cc
   machine_test.cc
+  manifest_test.cc
+  prototype_test.cc
   random_layouts_test.cc
   reference_test.cc
+  rope_test.cc
   same_bits_test.cc
   tensor_test.cc
   threads_test.cc
   tiling_test.cc
+  trans_data_test.cc
   views_test.cc)
 target_link_libraries(normfuse_tests PRIVATE
-  normfuse_test_support normfuse_internal GTest::gmock_main)
+  normfuse_test_support normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
 target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
@@ -38,6 +45,7 @@ gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 add_executable(normfuse_cann_tests
   cann/atb_test.cc
   cann/executor_test.cc
+  cann/mappings_test.cc
   cann/norms_test.cc
   cann/objects_test.cc
   cann/runtime_test.cc)
@@ -54,6 +62,11 @@ add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(aclnn_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(atb_layer_norm_with_stride "k: -1 1 -1 1")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
+add_example_test(leaky_relu "default: -0.02 3\nalpha 0.5: -1 3\nLeakyRelu: alpha is 2, but must be at most 1")
+add_example_test(batch_norm "NC1HWC0 \\[1, 1, 1, 2, 16\\]: -1 8 0, 1 12 0")
+
+add_test(NAME Docs.ArgumentTablesAreCurrent
+  COMMAND normfuse_argument_tables --check ${PROJECT_SOURCE_DIR}/docs/operators)
 
 # Sanitized code needs its runtime linked first, and more address space than an emulator gives.
 if(NORMFUSE_SANITIZE OR CMAKE_CROSSCOMPILING)
@@ -69,6 +82,6 @@ find_program(QEMU qemu-x86_64)
 if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(cpu qemu64 Nehalem)
     add_test(NAME OldCpu.${cpu}
-      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*:LayerNorm.Cancellation:Gradient.Known*)
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
   endforeach()
 endif()

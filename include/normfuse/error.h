@@ -22,6 +22,7 @@ enum class ErrorCode {
   unsupported,          ///< A valid request that this build or device cannot serve.
   out_of_memory,        ///< An allocation failed; the library stays usable.
   invalid_environment,  ///< A NORMFUSE_* variable has a bad value.
+  invalid_prototype,    ///< An operator's declaration is faulty.
 };
 
 /// The library's one exception. It is thrown before any output is written.

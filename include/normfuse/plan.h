@@ -37,7 +37,7 @@ NORMFUSE_API std::string_view name_of(Product product) noexcept;
 /// The vector targets that can run here, best first, from the one that NORMFUSE_TARGET names down.
 NORMFUSE_API std::vector<std::string_view> targets();
 
-/// Overrides of the planner's choices.
+/// Overrides of the planner's choices. One that the operator has no use for is an Error.
 struct PlanOptions {
   std::optional<TilingMode> mode{};
   /// Whether outputs bypass the caches. By default they do when the tensors do not fit.
@@ -56,7 +56,7 @@ struct Tiling {
   std::int64_t rows = 0;
   std::int64_t cols = 0;
   TilingMode mode = TilingMode::normal;
-  /// 10 * (1 for float16, 2 for float32, 3 for bfloat16) + the mode's number.
+  /// For a norm: 10 * (1 for float16, 2 for float32, 3 for bfloat16) + the mode's number.
   int key = 0;
   std::string_view reason{};
   /// The most threads that the work is worth; a run may find fewer.

@@ -1,10 +1,10 @@
 #include "normfuse/call.h"
 
 #include "api/allocating.h"
+#include "api/registry.h"
 #include "core/float_mode.h"
 #include "normfuse/plan.h"
-#include "ops/operators.h"
-#include "prototype/signature.h"
+#include "prototype/checked_call.h"
 #include "support/fail.h"
 #include "support/inline_vector.h"
 
@@ -44,8 +44,8 @@ std::vector<TensorDesc> infer(std::string_view op, ListView<TensorDesc> inputs,
                               const Attributes& attributes) {
   const DefaultFloatMode mode;
   return allocating(op, [&] {
-    const Signature signature(find_prototype(op), inputs, {}, attributes, Unknowns::allowed);
-    return std::vector<TensorDesc>(signature.outputs.begin(), signature.outputs.end());
+    const CheckedCall signature(find_operator(op), inputs, {}, attributes, Unknowns::allowed);
+    return std::vector<TensorDesc>(signature.output_descs.begin(), signature.output_descs.end());
   });
 }
 

@@ -4,14 +4,14 @@
 #include <chrono>
 
 #include "api/allocating.h"
+#include "api/registry.h"
 #include "api/verbose.h"
 #include "core/float_mode.h"
 #include "core/parallel.h"
 #include "cpu/targets.h"
-#include "ops/operators.h"
-#include "prototype/kernel.h"
+#include "ops/packing.h"
+#include "prototype/checked_call.h"
 #include "prototype/memory_rules.h"
-#include "prototype/signature.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -49,23 +49,66 @@ void check_context(const Context& context, std::size_t workspace_size, const std
   }
 }
 
+void check_options_were_used(const PlanOptions& options, const Tiling& tiling,
+                             std::string_view op) {
+  const auto refuse = [&](const auto&... what) {
+    fail(ErrorCode::unsupported, op, ": its kernel has no ", what...);
+  };
+  if (options.mode && options.mode != tiling.mode) refuse("tiling mode ", *options.mode);
+  if (options.streaming && options.streaming != tiling.streaming) refuse("such kind of store");
+  if (!options.target.empty() && options.target != tiling.target)
+    refuse("target \"", options.target, "\"");
+}
+
+// Holds a kernel that does not plan its threads to PlanOptions::threads.
+class CappedPool final : public ThreadPool {
+ public:
+  CappedPool(ThreadPool& pool, int most) : pool_(pool), most_(most) {}
+
+  int worker_count() const override { return std::min(pool_.worker_count(), most_); }
+  void parallel_for(int count, Task task, const void* state) override {
+    pool_.parallel_for(count, task, state);
+  }
+
+ private:
+  ThreadPool& pool_;
+  int most_;
+};
+
+ThreadPool& pool_of(const Context& context) {
+  return context.threads != nullptr ? *context.threads : get_thread_pool();
+}
+
 }  // namespace
 
 struct Plan::State {
   // Out of line, so that none of its arithmetic can move out of the caller's DefaultFloatMode.
-  [[gnu::noinline]] State(const Prototype& prototype, ListView<TensorDesc> inputs,
+  [[gnu::noinline]] State(const OperatorRules& rules, ListView<TensorDesc> inputs,
                           ListView<TensorDesc> outputs, const Attributes& attributes,
                           const PlanOptions& options)
-      : signature(prototype, inputs, outputs, attributes, Unknowns::refused, options.product),
-        memory_rules(signature),
-        kernel(prototype.planner()(signature, options)),
+      : call(rules, inputs, outputs, attributes, Unknowns::refused, options.product),
+        memory_rules(call),
+        kernel(plan_with_packing(call, options)),
+        tiling(kernel->tiling()),
         workspace_size(kernel->workspace_size()),
-        verbose(is_verbose()) {}
+        needs_cap(options.threads != 0 && tiling.threads > options.threads),
+        verbose(is_verbose()) {
+    check_options_were_used(options, tiling, rules.name);
+    if (needs_cap) tiling.threads = options.threads;
+  }
 
-  Signature signature;
+  void run_kernel(InputData inputs, OutputData outputs, const Context& context) const {
+    if (!needs_cap) return kernel->run(inputs, outputs, context);
+    CappedPool capped(pool_of(context), tiling.threads);
+    kernel->run(inputs, outputs, {context.workspace, &capped, context.stream});
+  }
+
+  CheckedCall call;
   MemoryRules memory_rules;
   std::unique_ptr<const Kernel> kernel;
+  Tiling tiling;
   std::size_t workspace_size;
+  bool needs_cap;
   bool verbose;
 };
 
@@ -74,31 +117,30 @@ Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc
   const DefaultFloatMode mode;
   allocating(op, [&] {
     check_options(options, op);
-    state_ = std::make_shared<State>(find_prototype(op), inputs, outputs, attributes, options);
+    state_ = std::make_shared<State>(find_operator(op), inputs, outputs, attributes, options);
   });
 }
 
 void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
                const Context& context) const {
   const State& state = *state_;
-  check_context(context, state.workspace_size, state.signature.prototype.name());
+  check_context(context, state.workspace_size, state.call.rules.name);
   state.memory_rules.check_addresses(inputs, outputs,
                                      context.workspace.first(state.workspace_size));
-  if (!state.verbose) [[likely]] {
-    return state.kernel->run(inputs.data(), outputs.data(), context);
-  }
   const DefaultFloatMode mode;
+  if (!state.verbose) [[likely]] {
+    return state.run_kernel(inputs, outputs, context);
+  }
   const auto start = std::chrono::steady_clock::now();
-  state.kernel->run(inputs.data(), outputs.data(), context);
+  state.run_kernel(inputs, outputs, context);
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  const int workers =
-      usable_workers(context.threads != nullptr ? *context.threads : get_thread_pool());
-  report_call(state.signature, tiling(), std::min(tiling().threads, workers), time.count());
+  report_call(state.call, tiling(), std::min(tiling().threads, usable_workers(pool_of(context))),
+              time.count());
 }
 
-std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->signature.inputs; }
-std::span<const TensorDesc> Plan::outputs() const noexcept { return state_->signature.outputs; }
-const Tiling& Plan::tiling() const noexcept { return state_->kernel->tiling(); }
+std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->call.inputs(); }
+std::span<const TensorDesc> Plan::outputs() const noexcept { return state_->call.outputs(); }
+const Tiling& Plan::tiling() const noexcept { return state_->tiling; }
 std::size_t Plan::workspace_size() const noexcept { return state_->workspace_size; }
 
 std::vector<std::string_view> targets() {

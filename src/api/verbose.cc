@@ -13,11 +13,11 @@ bool is_verbose() {
   return verbose;
 }
 
-void report_call(const Signature& call, const Tiling& tiling, int threads, double microseconds) {
-  std::string line = concat("normfuse: ", call.prototype.name());
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    const TensorDesc& input = call.inputs[i];
-    line += concat(" ", call.prototype.inputs()[i].name, "=", input.dtype, input.shape);
+void report_call(const CheckedCall& call, const Tiling& tiling, int threads, double microseconds) {
+  std::string line = concat("normfuse: ", call.rules.name);
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
+    const TensorDesc& input = call.input_descs[i];
+    line += concat(" ", call.rules.inputs[i].name, "=", input.dtype, input.shape);
   }
   line += concat(" target=", tiling.target, " mode=", tiling.mode, " (", tiling.reason,
                  ") key=", tiling.key, " threads=", threads, " streaming=", tiling.streaming,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "normfuse/plan.h"
-#include "prototype/signature.h"
+#include "prototype/checked_call.h"
 
 namespace normfuse {
 
@@ -9,6 +9,6 @@ namespace normfuse {
 bool is_verbose();
 
 /// One line on standard error.
-void report_call(const Signature& call, const Tiling& tiling, int threads, double microseconds);
+void report_call(const CheckedCall& call, const Tiling& tiling, int threads, double microseconds);
 
 }  // namespace normfuse

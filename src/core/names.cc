@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <string_view>
 
+#include "normfuse/elementwise.h"
 #include "normfuse/norms.h"
 #include "normfuse/plan.h"
+#include "normfuse/prototype.h"
 #include "normfuse/tensor.h"
 
 namespace normfuse {
@@ -32,6 +34,14 @@ std::string_view name_of(DeviceKind kind) noexcept { return pick(kind, "cpu", "c
 
 std::string_view name_of(Rounding rounding) noexcept {
   return pick(rounding, "unfused", "llama", "once");
+}
+
+std::string_view name_of(CastMode mode) noexcept {
+  return pick(mode, "none", "rint", "floor", "ceil", "round", "trunc", "odd");
+}
+
+std::string_view name_of(AttributeKind kind) noexcept {
+  return pick(kind, "int", "float", "bool", "string", "list of int", "list of float", "tensor");
 }
 
 std::string_view name_of(Product product) noexcept {

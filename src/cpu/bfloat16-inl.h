@@ -37,11 +37,20 @@ HWY_INLINE VU to_upper_half(VF v) {
 
 HWY_INLINE VF round(VF v) { return float_of(hn::And(to_upper_half(v), splat(0xFFFF0000))); }
 
+HWY_INLINE void widen(VU pairs, VF& even, VF& odd) {
+  even = float_of(hn::ShiftLeft<16>(pairs));
+  odd = float_of(hn::And(pairs, splat(0xFFFF0000)));
+}
+
+// Beside float16, and where float32 is the most of the data, element order is the cheaper one.
+HWY_INLINE VF load_in_order(const BFloat16* from) {
+  return float_of(hn::ShiftLeft<16>(hn::PromoteTo(DU(), hn::LoadU(DHalfStep(), as_uint16(from)))));
+}
+
 #if HWY_TARGET == HWY_SCALAR
 
-HWY_INLINE void load(const BFloat16* from, VF& even, VF& odd) {
-  even = hn::Set(DF(), static_cast<float>(from[0]));
-  odd = hn::Set(DF(), static_cast<float>(from[1]));
+HWY_INLINE VU load_pairs(const BFloat16* from) {
+  return splat(from[0].bits | std::uint32_t{from[1].bits} << 16);
 }
 
 HWY_INLINE void load(const float* from, VF& even, VF& odd) {
@@ -49,17 +58,27 @@ HWY_INLINE void load(const float* from, VF& even, VF& odd) {
   odd = hn::LoadU(DF(), from + 1);
 }
 
-HWY_INLINE void store(Whole /*access*/, VF even, VF odd, BFloat16* to) {
-  to[0].bits = static_cast<std::uint16_t>(hn::GetLane(to_upper_half(even)) >> 16);
-  to[1].bits = static_cast<std::uint16_t>(hn::GetLane(to_upper_half(odd)) >> 16);
+HWY_INLINE void store_upper_halves(Whole /*access*/, VU a, VU b, BFloat16* to) {
+  to[0].bits = static_cast<std::uint16_t>(hn::GetLane(a) >> 16);
+  to[1].bits = static_cast<std::uint16_t>(hn::GetLane(b) >> 16);
+}
+
+// With one lane, the two orders are the same.
+HWY_INLINE void store(Whole access, VF even, VF odd, BFloat16* to) {
+  store_upper_halves(access, to_upper_half(even), to_upper_half(odd), to);
 }
 
 #else
 
-HWY_INLINE void load(const BFloat16* from, VF& even, VF& odd) {
-  const VU pairs = hn::BitCast(DU(), hn::LoadU(DStep(), as_uint16(from)));
-  even = float_of(hn::ShiftLeft<16>(pairs));
-  odd = float_of(hn::And(pairs, splat(0xFFFF0000)));
+// In element order.
+template <class Access>
+HWY_INLINE void store_upper_halves(Access access, VU a, VU b, BFloat16* to) {
+  const DStep d;
+  put(access, d, hn::ConcatOdd(d, hn::BitCast(d, b), hn::BitCast(d, a)), as_uint16(to));
+}
+
+HWY_INLINE VU load_pairs(const BFloat16* from) {
+  return hn::BitCast(DU(), hn::LoadU(DStep(), as_uint16(from)));
 }
 
 HWY_INLINE void load(const float* from, VF& even, VF& odd) {
@@ -87,6 +106,10 @@ HWY_INLINE void store(Access access, VF even, VF odd, BFloat16* to) {
 }
 
 #endif
+
+HWY_INLINE void load(const BFloat16* from, VF& even, VF& odd) {
+  widen(load_pairs(from), even, odd);
+}
 
 template <class Access>
 HWY_INLINE void store([[maybe_unused]] Access access, VF even, VF odd, float* to) {

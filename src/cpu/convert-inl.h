@@ -18,8 +18,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 
-/// Steps of a kernel whose activations are T. Its tensors are T or float32. Which element is in
-/// which lane depends on T alone, so that they all agree.
+/// Steps of a kernel whose activations are T. Its tensors are T or float32, or if T is float32, of
+/// any float type. Which element is in which lane depends on T alone, so that they all agree.
 template <class T>
 class Steps {
  public:
@@ -33,6 +33,9 @@ class Steps {
     } else if constexpr (std::is_same_v<Element, Float16>) {
       a = f16::load(from);
       b = f16::load(from + lanes());
+    } else if constexpr (std::is_same_v<Element, BFloat16>) {
+      a = bf16::load_in_order(from);
+      b = bf16::load_in_order(from + lanes());
     } else {
       a = hn::LoadU(DF(), from);
       b = hn::LoadU(DF(), from + lanes());
@@ -66,6 +69,8 @@ class Steps {
       bf16::store(access, a, b, to);
     } else if constexpr (std::is_same_v<Element, Float16>) {
       f16::store(access, a, b, to);
+    } else if constexpr (std::is_same_v<Element, BFloat16>) {
+      bf16::store_upper_halves(access, bf16::to_upper_half(a), bf16::to_upper_half(b), to);
     } else {
       put(access, DF(), a, to);
       put(access, DF(), b, to + lanes());
@@ -91,8 +96,8 @@ class Steps {
     }
   }
 
-  /// Rounding to bfloat16 would carry a NaN's lower payload into its sign. Arithmetic and 16-bit
-  /// loads make no such NaN, so only float32 from the user must pass through here on its way.
+  /// Rounding to bfloat16 would carry a NaN's lower payload into its sign. Arithmetic and bfloat16
+  /// loads make no such NaN, so only the user's other types must pass through here on their way.
   static HWY_INLINE VF clean_nan(VF v) {
     return kEvenOdd ? hn::IfThenElse(hn::Eq(v, v), v, float_of(splat(0x7FC00000))) : v;
   }

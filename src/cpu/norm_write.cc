@@ -8,8 +8,6 @@
 
 #include "cpu/write_loops-inl.h"
 
-#include <hwy/cache_control.h>
-
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 namespace {
@@ -168,8 +166,6 @@ HWY_EXPORT(norm_write);
 WritePass find_norm_write(const Target& target, const NormMath& math, PassVariant variant) {
   return NORMFUSE_FOR_TARGET(norm_write, target)(math, variant);
 }
-
-void flush_streaming_stores() { hwy::FlushStream(); }
 
 }  // namespace normfuse::cpu
 #endif

@@ -44,15 +44,4 @@ std::array<Stage, 2> find_norm_stages(const Target& target, const NormMath& math
 WritePass find_norm_write(const Target& target, const NormMath& math, PassVariant variant);
 Passes find_grad_passes(const Target& target, const NormMath& math, PassVariant variant);
 
-/// Orders this thread's streaming stores before whatever it does next.
-void flush_streaming_stores();
-
 }  // namespace normfuse::cpu
-
-/// The version for `dtype` of a function template that takes the activation's type.
-// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be in parentheses
-#define NORMFUSE_FOR_DTYPE(function, dtype)          \
-  ((dtype) == DType::float16    ? function<Float16>  \
-   : (dtype) == DType::bfloat16 ? function<BFloat16> \
-                                : function<float>)
-// NOLINTEND(bugprone-macro-parentheses)

@@ -4,6 +4,7 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "cpu/sequential_output.h"
 #include "cpu/slow_row.h"
 
 namespace normfuse::cpu {

@@ -1,31 +1,11 @@
 #include "cpu/row_layout.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/layout.h"
+#include "cpu/strided_walk.h"
 
 namespace normfuse::cpu {
-namespace {
-
-template <std::size_t kSize>
-void copy_strided(const std::byte* from, std::int64_t stride, std::int64_t count, std::byte* to) {
-  for (std::int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + i * kSize, from + i * stride * std::int64_t{kSize}, kSize);
-  }
-}
-
-// Along the axis that is `from_end` from the end. Weights lack the leading axes, or have 1 there.
-std::int64_t stride_bytes(const TensorDesc& desc, std::size_t from_end) {
-  const std::size_t rank = desc.shape.size();
-  if (from_end > rank || desc.shape[rank - from_end] == 1) return 0;
-  const std::int64_t stride = desc.strides.empty()
-                                  ? count_elements(desc.shape, rank - from_end + 1, rank)
-                                  : desc.strides[rank - from_end];
-  return stride * static_cast<std::int64_t>(size_of(desc.dtype));
-}
-
-}  // namespace
 
 RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
   const Dims& shape = descs[kX1]->shape;
@@ -39,7 +19,7 @@ RowLayout::RowLayout(const OperandDescs& descs, std::size_t row_axes) {
     bool merges = !axes_.empty();
     for (std::size_t operand = 0; operand < kOperands; ++operand) {
       if (descs[operand] != nullptr) {
-        axis.stride_bytes[operand] = stride_bytes(*descs[operand], shape.size() - index);
+        axis.stride_bytes[operand] = broadcast_stride_bytes(*descs[operand], shape.size() - index);
       }
       merges = merges && axis.stride_bytes[operand] ==
                              axes_.back().stride_bytes[operand] * axes_.back().length;
@@ -71,7 +51,6 @@ Tile RowLayout::run_at(const Addresses& base, std::int64_t first, std::int64_t l
 void gather(const TensorDesc& desc, std::size_t row_axes, const std::byte* row, std::int64_t first,
             std::int64_t count, std::byte* dense) {
   const auto size = static_cast<std::int64_t>(size_of(desc.dtype));
-  const auto copy = size == 2 ? copy_strided<2> : copy_strided<4>;
   const std::size_t rank = desc.shape.size();
   const std::int64_t inner = desc.shape[rank - 1];
   for (std::int64_t done = 0; done < count;) {
@@ -81,7 +60,8 @@ void gather(const TensorDesc& desc, std::size_t row_axes, const std::byte* row, 
     for (std::size_t axis = rank; axis-- > rank - row_axes; rest /= desc.shape[axis]) {
       offset += rest % desc.shape[axis] * desc.strides[axis];
     }
-    copy(row + offset * size, desc.strides[rank - 1], piece, dense + done * size);
+    copy_strided(row + offset * size, broadcast_stride_bytes(desc, 1), size, piece,
+                 dense + done * size);
     done += piece;
   }
 }

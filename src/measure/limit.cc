@@ -76,7 +76,37 @@ MoveLines loop_with(const Traffic& traffic) {
   return has_beta ? move_lines<kStream, 1, 2, 1, false> : move_lines<kStream, 1, 1, 1, false>;
 }
 
+// A block is 64 elements, and so as many lines of each tensor as its elements have bytes.
+template <bool kStream>
+void move_blocks(const MappedTraffic& traffic, std::int64_t first, std::int64_t last) {
+  const hn::CappedTag<Lane, kLineLanes> d;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  const MappedTraffic::Operand a = traffic.reads.front();
+  const MappedTraffic::Operand b =
+      traffic.reads.size() == 2 ? traffic.reads[1] : MappedTraffic::Operand{};
+  const MappedTraffic::Operand out = traffic.write;
+  for (std::int64_t block = first; block < last; ++block) {
+    const auto for_each_vector = [&](MappedTraffic::Operand operand, const auto& visit) HWY_ATTR {
+      Lane* line = static_cast<Lane*>(operand.data) + block * operand.element_size * kLineLanes;
+      for (std::int64_t i = 0; i < operand.element_size; ++i, line += kLineLanes) {
+#pragma GCC unroll 4
+        for (std::int64_t j = 0; j < kLineLanes; j += lanes) visit(line + j);
+      }
+    };
+    auto v = hn::Zero(d);
+    const auto read = [&](const Lane* from) HWY_ATTR { v = hn::Xor(v, hn::Load(d, from)); };
+    for_each_vector(a, read);
+    for_each_vector(b, read);
+    for_each_vector(out, [&](Lane* to) HWY_ATTR { put<kStream>(d, v, to); });
+  }
+  if (kStream) hwy::FlushStream();
+}
+
 }  // namespace
+
+auto mapped_loop_for(bool stream) -> decltype(&move_blocks<true>) {
+  return stream ? move_blocks<true> : move_blocks<false>;
+}
 
 MoveLines loop_for(const Traffic& traffic, bool stream) {
   return stream ? loop_with<true>(traffic) : loop_with<false>(traffic);
@@ -88,21 +118,40 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace normfuse::measure {
 
-HWY_EXPORT(loop_for);
+namespace {
 
-std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads) {
-  const std::int64_t lines = traffic.rows * traffic.row_bytes / 64;
+HWY_EXPORT(loop_for);
+HWY_EXPORT(mapped_loop_for);
+
+template <class AnyTraffic, class Find>
+std::vector<std::function<void()>> all_ways(const AnyTraffic& traffic, std::int64_t count,
+                                            int threads, const Find& find_loop) {
   std::vector<std::function<void()>> loops;
   for (const bool stream : {false, true}) {
-    const auto move = NORMFUSE_FOR_TARGET(loop_for, cpu::usable_targets().front())(traffic, stream);
-    loops.emplace_back([=] { move(traffic, 0, lines); });
+    const auto move = find_loop(cpu::usable_targets().front(), stream);
+    loops.emplace_back([=] { move(traffic, 0, count); });
     if (threads == 1) continue;
     loops.emplace_back([=] {
-      parallel_ranges(nullptr, threads, lines,
+      parallel_ranges(nullptr, threads, count,
                       [&](std::int64_t first, std::int64_t last) { move(traffic, first, last); });
     });
   }
   return loops;
+}
+
+}  // namespace
+
+std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads) {
+  return all_ways(traffic, traffic.rows * traffic.row_bytes / 64, threads,
+                  [&](const cpu::Target& target, bool stream) {
+                    return NORMFUSE_FOR_TARGET(loop_for, target)(traffic, stream);
+                  });
+}
+
+std::vector<std::function<void()>> limit_loops(const MappedTraffic& traffic, int threads) {
+  return all_ways(traffic, traffic.count / 64, threads, [](const cpu::Target& target, bool stream) {
+    return NORMFUSE_FOR_TARGET(mapped_loop_for, target)(stream);
+  });
 }
 
 }  // namespace normfuse::measure

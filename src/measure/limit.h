@@ -29,4 +29,24 @@ struct Traffic {
 /// on one thread and on `threads`. The fastest is the limit. They leave garbage in the outputs.
 std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads);
 
+/// The same for an operator that maps one or two inputs to one output, each of `count` elements.
+struct MappedTraffic {
+  struct Operand {
+    void* data;
+    std::int64_t element_size;
+  };
+
+  double bytes() const {
+    std::int64_t each = write.element_size;
+    for (const Operand& read : reads) each += read.element_size;
+    return static_cast<double>(each * count);
+  }
+
+  std::vector<Operand> reads;
+  Operand write;
+  std::int64_t count;
+};
+
+std::vector<std::function<void()>> limit_loops(const MappedTraffic& traffic, int threads);
+
 }  // namespace normfuse::measure

@@ -9,16 +9,16 @@ using enum cpu::Operand;
 
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kX2, kGamma, kBeta, kBias}, {kY, kMean, kRstd, kX}};
-  const cpu::NormMath math{.centred = true,
-                           .rounding = rounding_of(call),
-                           .epsilon = call.attributes.get<float>("epsilon")};
+  const cpu::NormMath math{
+      .centred = true, .rounding = rounding_of(call), .epsilon = call.attribute<float>("epsilon")};
   return plan_norm({call, kRoles, math}, options);
 }
 
 }  // namespace
 
 Prototype declare_add_layer_norm() {
-  return Prototype("AddLayerNorm", "Residual add and LayerNorm in one pass.", plan)
+  return Prototype("AddLayerNorm", "Residual add and LayerNorm in one pass.")
+      .planner(plan)
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))
       .input(gamma_of("x1"))

@@ -15,7 +15,8 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 }  // namespace
 
 Prototype declare_add_rms_norm() {
-  return Prototype("AddRmsNorm", "Residual add and RMSNorm in one pass.", plan)
+  return Prototype("AddRmsNorm", "Residual add and RMSNorm in one pass.")
+      .planner(plan)
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))
       .input(gamma_of("x1").dtypes_on(kAllProducts, {}))

@@ -9,15 +9,16 @@ using enum cpu::Operand;
 
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kGamma, kBeta}, {kY, kMean, kRstd}};
-  const cpu::NormMath math{.centred = true, .epsilon = call.attributes.get<float>("epsilon")};
+  const cpu::NormMath math{.centred = true, .epsilon = call.attribute<float>("epsilon")};
   return plan_norm({call, kRoles, math}, options);
 }
 
 }  // namespace
 
 Prototype declare_layer_norm() {
-  return Prototype("LayerNorm", "Centres each row and divides it by its deviation.", plan)
-      .input(activation("x", "The rows."))
+  return Prototype("LayerNorm", "Centres each row and divides it by its deviation.")
+      .planner(plan)
+      .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())
       .input(beta_of("x").optional())
       .output(result({"x"}, "y", "The result."))

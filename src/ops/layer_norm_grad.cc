@@ -16,11 +16,12 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 }  // namespace
 
 Prototype declare_layer_norm_grad() {
-  return Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.", plan)
+  return Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.")
+      .planner(plan)
       .input(output_gradient())
       .input(saved_input())
-      .input(mean_of("x"))
-      .input(rstd_of("x"))
+      .input(mean_of("x").any_strides())
+      .input(rstd_of("x").any_strides())
       .input(gamma_of("x").optional())
       .input(residual_gradient())
       .output(input_gradient())

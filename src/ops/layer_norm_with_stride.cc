@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "core/float_mode.h"
 #include "core/layout.h"
 #include "ops/norm_call.h"
 #include "ops/norm_ports.h"
@@ -40,10 +39,10 @@ void check_view_shapes(const TensorDesc& x, const TensorDesc& strides, const Ten
 }
 
 void check(const Signature& call) {
-  const Dims& x = call.inputs[kInX].shape;
-  expect_shape("gamma", call.inputs[kInGamma].shape, {1, x[x.size() - 1]});
-  expect_shape("beta", call.inputs[kInBeta].shape, {1, x[x.size() - 1]});
-  check_view_shapes(call.inputs[kInX], call.inputs[kInStrides], call.inputs[kInOffset]);
+  const Dims& x = call.inputs()[kInX].shape;
+  expect_shape("gamma", call.inputs()[kInGamma].shape, {1, x[x.size() - 1]});
+  expect_shape("beta", call.inputs()[kInBeta].shape, {1, x[x.size() - 1]});
+  check_view_shapes(call.inputs()[kInX], call.inputs()[kInStrides], call.inputs()[kInOffset]);
 }
 
 Dims read_numbers(const ConstTensorView& tensor, std::string_view name) {
@@ -70,7 +69,7 @@ Dims read_numbers(const ConstTensorView& tensor, std::string_view name) {
 NormCall norm_call_of(const Signature& call) {
   static constexpr NormRoles kRoles{{kX1, kGamma, kBeta, NormRoles::kUnseen, NormRoles::kUnseen},
                                     {kY}};
-  return {call, kRoles, {.centred = true, .epsilon = call.attributes.get<float>("epsilon")}};
+  return {call, kRoles, {.centred = true, .epsilon = call.attribute<float>("epsilon")}};
 }
 
 // The tiling does not depend on strides, so it is chosen once. Each run checks the real view, and
@@ -80,23 +79,23 @@ class StridedKernel final : public Kernel {
   StridedKernel(const Signature& call, const PlanOptions& options)
       : call_(call), as_if_dense_(norm_call_of(call), options), threads_(options.threads) {}
 
-  void run(const void* const* inputs, void* const* outputs, const Context& context) const override {
-    const auto input = [&](std::size_t i) { return ConstTensorView{inputs[i], call_.inputs[i]}; };
+  void run(InputData inputs, OutputData outputs, const Context& context) const override {
+    const auto input = [&](std::size_t i) { return ConstTensorView{inputs[i], call_.inputs()[i]}; };
     const ConstTensorView x = place_strided(input(kInX), input(kInStrides), input(kInOffset));
-    Signature placed = call_;
-    placed.inputs[kInX] = x.desc;
+    CheckedCall placed = CheckedCall::behind(call_);
+    placed.input_descs[kInX] = x.desc;
     std::array<const void*, kInCount> addresses{};
-    std::copy_n(inputs, kInCount, addresses.begin());
+    std::copy_n(inputs.begin(), kInCount, addresses.begin());
     addresses[kInX] = x.data;
     MemoryRules(placed, MemoryRules::When::running)
         .check_addresses(addresses, {outputs[0]}, context.workspace.first(workspace_size()));
 
-    const DefaultFloatMode mode;
-    NormKernel(norm_call_of(placed), {tiling().mode, tiling().streaming, tiling().target, threads_})
-        .run(addresses.data(), outputs, context);
+    const Tiling chosen = tiling();
+    NormKernel(norm_call_of(placed), {chosen.mode, chosen.streaming, chosen.target, threads_})
+        .run(addresses, outputs, context);
   }
 
-  const Tiling& tiling() const override { return as_if_dense_.tiling(); }
+  Tiling tiling() const override { return as_if_dense_.tiling(); }
   std::size_t workspace_size() const override { return as_if_dense_.workspace_size(); }
 
  private:
@@ -137,21 +136,26 @@ Prototype declare_layer_norm_with_stride() {
     return Port(std::move(name), std::move(description))
         .dtype_of("x")
         .dtypes({DType::float32})
-        .dtypes_on(kAllProducts, {});
+        .dtypes_on(kAllProducts, {})
+        .any_strides();
   };
-  AttributeRules epsilon = epsilon_attribute(LayerNormWithStrideOptions().epsilon);
-  epsilon.least_is_excluded = true;
-  return Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.", plan)
+  return Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.")
+      .planner(plan)
       .only_on({Product::ascend910b, Product::ascend910_93})
       .input(activation("x", "The view's shape, and the address of the buffer that it lies in.")
                  .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})
                  .placed_by_kernel())
       .input(row_of_weights("gamma", "The weights, of shape [1, n]."))
       .input(row_of_weights("beta", "Added after gamma is applied, of shape [1, n]."))
-      .input(Port("xStrides", "The view's strides, in elements.").dtypes({DType::int32}))
-      .input(Port("xOffset", "Where the view starts, in elements.").dtypes({DType::int32}))
-      .output(like("x", "y", "The result."))
-      .attribute(epsilon)
+      .input(Port("xStrides",
+                  "The view's strides, in elements: one per axis, all above 0, the last 1.")
+                 .dtypes({DType::int32})
+                 .any_strides())
+      .input(Port("xOffset", "Where the view starts, in elements: one number, 0 or more.")
+                 .dtypes({DType::int32})
+                 .any_strides())
+      .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
+      .attribute(epsilon_attribute(LayerNormWithStrideOptions().epsilon).above(0))
       .check(check);
 }
 

@@ -13,10 +13,10 @@ NormCall::NormCall(const Signature& signature, const NormRoles& roles, const cpu
     descs_[role] = &desc;
     math_.dtypes[role] = desc.dtype;
   };
-  for (std::size_t i = 0; i < signature.inputs.size(); ++i)
-    cast(signature.inputs[i], roles.inputs[i]);
-  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
-    cast(signature.outputs[i], roles.outputs[i]);
+  for (std::size_t i = 0; i < signature.inputs().size(); ++i)
+    cast(signature.inputs()[i], roles.inputs[i]);
+  for (std::size_t i = 0; i < signature.outputs().size(); ++i) {
+    cast(signature.outputs()[i], roles.outputs[i]);
   }
   // Rounding to float32 is no rounding.
   if (math_.dtype() == DType::float32) math_.rounding = Rounding::unfused;
@@ -24,8 +24,8 @@ NormCall::NormCall(const Signature& signature, const NormRoles& roles, const cpu
   if (!math_.keeps_x) cast(*descs_[cpu::kY], cpu::kX);
 
   const Dims& shape = descs_[cpu::kX1]->shape;
-  math_.cols =
-      static_cast<double>(count_elements(shape, shape.size() - *signature.row_axes, shape.size()));
+  math_.cols = static_cast<double>(
+      count_elements(shape, shape.size() - *signature.row_axes(), shape.size()));
   math_.inverse_cols = 1 / math_.cols;
   if (math_.backward)
     math_.odd_plane =
@@ -34,7 +34,7 @@ NormCall::NormCall(const Signature& signature, const NormRoles& roles, const cpu
 
 NormWork NormCall::work(std::int64_t row_parts) const {
   const Dims& shape = descs_[cpu::kX1]->shape;
-  const std::size_t leading = shape.size() - *signature_.row_axes;
+  const std::size_t leading = shape.size() - *signature_.row_axes();
   std::size_t bytes = 0;
   for (const cpu::Operand operand : {cpu::kX1, cpu::kX2, cpu::kY}) {
     bytes += size_of(math_.dtypes[operand]);
@@ -50,19 +50,19 @@ NormWork NormCall::work(std::int64_t row_parts) const {
 }
 
 cpu::RowEngine NormCall::make_engine(const NormWork& work, const PlanOptions& options) const {
-  const cpu::Target& target = cpu::find_target(options.target, signature_.prototype.name());
+  const cpu::Target& target = cpu::find_target(options.target, signature_.op());
   Tiling tiling = choose_tiling(work, caches(), get_num_threads(), options);
   tiling.target = target.name;
-  return {math_, descs_, *signature_.row_axes, tiling, target};
+  return {math_, descs_, *signature_.row_axes(), tiling, target};
 }
 
-cpu::Addresses NormCall::addresses(const void* const* inputs, void* const* outputs) const {
+cpu::Addresses NormCall::addresses(InputData inputs, OutputData outputs) const {
   cpu::Addresses all{};
-  for (std::size_t i = 0; i < signature_.inputs.size(); ++i) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (roles_.inputs[i] == NormRoles::kUnseen) continue;
     all[roles_.inputs[i]] = static_cast<std::byte*>(const_cast<void*>(inputs[i]));
   }
-  for (std::size_t i = 0; i < signature_.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
     all[roles_.outputs[i]] = static_cast<std::byte*>(outputs[i]);
   }
   if (!math_.keeps_x) all[cpu::kX] = all[cpu::kY];
@@ -78,10 +78,9 @@ NormKernel::NormKernel(const NormCall& call, const NormWork& work, const PlanOpt
       workspace_size_(may_split(work, options) ? cpu::RowEngine::split_workspace_size(work.cols)
                                                : 0) {}
 
-void NormKernel::run(const void* const* inputs, void* const* outputs,
-                     const Context& context) const {
+void NormKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
   const cpu::Addresses base = call_.addresses(inputs, outputs);
-  parallel_ranges(context.threads, engine_.row_threads(), tiling().rows,
+  parallel_ranges(context.threads, engine_.row_threads(), engine_.tiling().rows,
                   [&](std::int64_t first, std::int64_t last) {
                     engine_.run(base, first, last, context);
                     engine_.finish_thread();

@@ -8,9 +8,8 @@
 #include <memory>
 
 #include "cpu/row_engine.h"
+#include "normfuse/kernel.h"
 #include "ops/norm_tiling.h"
-#include "prototype/kernel.h"
-#include "prototype/signature.h"
 
 namespace normfuse {
 
@@ -38,7 +37,7 @@ class NormCall {
   /// `row_parts` is into how many parts the rows can be cut for threads; 0 for any.
   NormWork work(std::int64_t row_parts = 0) const;
   cpu::RowEngine make_engine(const NormWork& work, const PlanOptions& options) const;
-  cpu::Addresses addresses(const void* const* inputs, void* const* outputs) const;
+  cpu::Addresses addresses(InputData inputs, OutputData outputs) const;
 
   bool has(cpu::Operand operand) const { return math_.has(operand); }
 
@@ -54,8 +53,8 @@ class NormKernel final : public Kernel {
  public:
   NormKernel(const NormCall& call, const PlanOptions& options);
 
-  void run(const void* const* inputs, void* const* outputs, const Context& context) const override;
-  const Tiling& tiling() const override { return engine_.tiling(); }
+  void run(InputData inputs, OutputData outputs, const Context& context) const override;
+  Tiling tiling() const override { return engine_.tiling(); }
   std::size_t workspace_size() const override { return workspace_size_; }
 
  private:

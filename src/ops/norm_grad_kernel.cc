@@ -27,7 +27,7 @@ class NormGradKernel final : public Kernel {
         dgamma_bytes_(bytes_of(cpu::kDGammaSums)),
         dbeta_bytes_(bytes_of(cpu::kDBetaSums)) {}
 
-  void run(const void* const* inputs, void* const* outputs, const Context& context) const override {
+  void run(InputData inputs, OutputData outputs, const Context& context) const override {
     const cpu::Addresses base = call_.addresses(inputs, outputs);
     const WeightSums dgamma = sums_in(context, 0, dgamma_bytes_);
     const WeightSums dbeta = sums_in(context, dgamma_bytes_, dbeta_bytes_);
@@ -42,14 +42,14 @@ class NormGradKernel final : public Kernel {
 
     const std::int64_t rows_in_last = work_.rows - (bands_.count - 1) * bands_.rows_each;
     const auto threads = static_cast<int>(std::min<std::size_t>(
-        tiling().threads, (dgamma_bytes_ + dbeta_bytes_) / kSumBytesPerThread));
+        engine_.tiling().threads, (dgamma_bytes_ + dbeta_bytes_) / kSumBytesPerThread));
     parallel_ranges(context.threads, threads, work_.cols, [&](auto first, auto last) {
       dgamma.total(first, last, rows_in_last, reinterpret_cast<float*>(base[cpu::kDGammaSums]));
       dbeta.total(first, last, rows_in_last, reinterpret_cast<float*>(base[cpu::kDBetaSums]));
     });
   }
 
-  const Tiling& tiling() const override { return engine_.tiling(); }
+  Tiling tiling() const override { return engine_.tiling(); }
 
   std::size_t workspace_size() const override {
     const std::size_t sums = dgamma_bytes_ + dbeta_bytes_;

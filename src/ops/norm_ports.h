@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "cpu/tile.h"
-#include "prototype/prototype.h"
-#include "prototype/signature.h"
+#include "normfuse/prototype.h"
 
 namespace normfuse {
 
 /// float32, float16 or bfloat16, of rank 1 to 8.
 Port activation(std::string name, std::string description);
-/// With x's dtype and shape.
+/// An input with x's dtype and shape.
 Port like(const std::string& x, std::string name, std::string description);
 /// With x's dtype or float32, and the shape of one row of x.
 Port weights(const std::string& x, std::string name, std::string description);
@@ -30,11 +29,11 @@ Port residual_gradient();
 Port input_gradient();
 Port weight_gradient(const std::string& x, std::string name, std::string description);
 
-AttributeRules epsilon_attribute(double default_value);
-AttributeRules rounding_attribute(const std::vector<Rounding>& choices = {
-                                      Rounding::unfused, Rounding::llama, Rounding::once});
-AttributeRules gamma_offset_attribute();
-AttributeRules axes_attribute();
+AttributeSpec epsilon_attribute(double default_value);
+AttributeSpec rounding_attribute(const std::vector<Rounding>& choices = {
+                                     Rounding::unfused, Rounding::llama, Rounding::once});
+AttributeSpec gamma_offset_attribute();
+AttributeSpec axes_attribute();
 
 Rounding rounding_of(const Signature& call);
 

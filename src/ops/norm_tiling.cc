@@ -3,17 +3,15 @@
 #include <algorithm>
 
 #include "core/parallel.h"
+#include "ops/traffic.h"
 
 namespace normfuse {
 namespace {
 
-// About 3 microseconds of work. Handing a spinning thread its part takes nearly as long.
-constexpr double kLeastBytesPerThread = 256 << 10;
 // SplitD meets its threads twice per row.
 constexpr double kLeastSplitBytesPerThread = 2 * kLeastBytesPerThread;
 constexpr std::int64_t kMostShortCols = 256;
 
-// Sizes are float64 here because a broadcast view can stand for more than 2^63 bytes of traffic.
 double row_bytes(const NormWork& work) {
   return static_cast<double>(work.cols) * static_cast<double>(work.bytes_per_element);
 }
@@ -23,10 +21,6 @@ double total_bytes(const NormWork& work) {
 
 std::int64_t row_parts(const NormWork& work) {
   return work.row_parts != 0 ? work.row_parts : work.rows;
-}
-
-int threads_worth(double bytes, double least_each, std::int64_t available) {
-  return static_cast<int>(std::max(std::min(bytes / least_each, double(available)), 1.0));
 }
 
 int threads_for(TilingMode mode, const NormWork& work, int available) {
@@ -66,13 +60,6 @@ Choice choose_mode(const NormWork& work, const Caches& caches, int threads,
   return {TilingMode::normal, "a row is long enough to work on alone"};
 }
 
-bool exceeds_caches(const NormWork& work, const Caches& caches, int threads) {
-  const int last_levels = (threads - 1) / caches.cpus_per_last_level + 1;
-  // Half, because the last level is never ours alone.
-  const double room = 0.5 * double(caches.last_level) * last_levels;
-  return total_bytes(work) > std::max(room, double(caches.level2) * threads);
-}
-
 int dtype_key(DType dtype) { return dtype == DType::float16 ? 1 : dtype == DType::float32 ? 2 : 3; }
 
 }  // namespace
@@ -95,7 +82,7 @@ Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_thre
           .reason = reason,
           .threads = threads,
           .streaming = options.streaming.value_or(
-              exceeds_caches(work, caches, std::min(threads, expected)))};
+              exceeds_caches(total_bytes(work), caches, std::min(threads, expected)))};
 }
 
 }  // namespace normfuse

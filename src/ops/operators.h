@@ -1,26 +1,47 @@
 // The built-in operators, a file each.
 #pragma once
 
-#include <string_view>
+#include <vector>
 
-#include "prototype/prototype.h"
+#include "normfuse/prototype.h"
+#include "prototype/rules.h"
 
 namespace normfuse {
 
+Prototype declare_add();
 Prototype declare_add_layer_norm();
 Prototype declare_add_rms_norm();
 Prototype declare_add_rms_norm_cast();
+Prototype declare_cast();
+Prototype declare_interleave_rope();
 Prototype declare_layer_norm();
 Prototype declare_layer_norm_grad();
 Prototype declare_layer_norm_with_stride();
+Prototype declare_mul();
 Prototype declare_rms_norm();
 Prototype declare_rms_norm_grad();
+Prototype declare_sub();
+Prototype declare_trans_data();
+
+inline std::vector<Prototype> declare_built_ins() {
+  return {declare_add_rms_norm_cast(),
+          declare_add_rms_norm(),
+          declare_rms_norm(),
+          declare_layer_norm(),
+          declare_add_layer_norm(),
+          declare_layer_norm_with_stride(),
+          declare_rms_norm_grad(),
+          declare_layer_norm_grad(),
+          declare_cast(),
+          declare_add(),
+          declare_sub(),
+          declare_mul(),
+          declare_trans_data(),
+          declare_interleave_rope()};
+}
 
 /// The view that LayerNormWithStride reads, checked.
 ConstTensorView place_strided(const ConstTensorView& x, const ConstTensorView& x_strides,
                               const ConstTensorView& x_offset);
-
-/// An Error, listing the names, if there is none.
-const Prototype& find_prototype(std::string_view name);
 
 }  // namespace normfuse

@@ -15,8 +15,9 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 }  // namespace
 
 Prototype declare_rms_norm() {
-  return Prototype("RmsNorm", "Divides each row by its root mean square.", plan)
-      .input(activation("x", "The rows."))
+  return Prototype("RmsNorm", "Divides each row by its root mean square.")
+      .planner(plan)
+      .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())
       .output(result({"x"}, "y", "The result."))
       .output(rstd_of("x").optional())
@@ -24,7 +25,7 @@ Prototype declare_rms_norm() {
       .attribute(rounding_attribute())
       .attribute(gamma_offset_attribute())
       .attribute(axes_attribute())
-      .check([](const Signature& call) { check_gamma_offset(call, call.inputs[1]); });
+      .check([](const Signature& call) { check_gamma_offset(call, call.inputs()[1]); });
 }
 
 }  // namespace normfuse

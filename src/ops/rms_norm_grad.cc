@@ -9,25 +9,25 @@ using enum cpu::Operand;
 
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kDy, kX1, kRstd, kGamma, kDResidual}, {kDx, kDGammaSums}};
-  const cpu::NormMath math{.backward = true,
-                           .gamma_offset = call.attributes.get<float>("gamma_offset")};
+  const cpu::NormMath math{.backward = true, .gamma_offset = call.attribute<float>("gamma_offset")};
   return plan_norm_grad({call, kRoles, math}, options);
 }
 
 }  // namespace
 
 Prototype declare_rms_norm_grad() {
-  return Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.", plan)
+  return Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.")
+      .planner(plan)
       .input(output_gradient())
       .input(saved_input())
-      .input(rstd_of("x"))
+      .input(rstd_of("x").any_strides())
       .input(gamma_of("x").optional())
       .input(residual_gradient())
       .output(input_gradient())
       .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
       .attribute(gamma_offset_attribute())
       .attribute(axes_attribute())
-      .check([](const Signature& call) { check_gamma_offset(call, call.inputs[3]); });
+      .check([](const Signature& call) { check_gamma_offset(call, call.inputs()[3]); });
 }
 
 }  // namespace normfuse

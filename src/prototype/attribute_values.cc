@@ -9,80 +9,214 @@
 namespace normfuse {
 namespace {
 
-constexpr std::array<std::string_view, std::variant_size_v<AttributeValue>> kKinds{
-    "an integer", "a float", "a bool", "a string"};
+using Integers = std::vector<std::int64_t>;
+using Floats = std::vector<double>;
+using TensorValue = std::shared_ptr<const Tensor>;
+// What a value must be instead, as in "be at least 0".
+using Need = std::optional<std::string>;
 
-template <class... Parts>
-[[noreturn]] void refuse(const Prototype& prototype, const AttributeRules& rules,
-                         const AttributeValue& given, const Parts&... expected) {
-  const std::string_view quote = std::holds_alternative<std::string>(given) ? "\"" : "";
-  const std::string text = std::visit([](const auto& value) { return text_of(value); }, given);
-  fail(ErrorCode::invalid_attribute, prototype.name(), ": ", rules.name, " is ", quote, text, quote,
-       ", but must ", expected...);
+AttributeKind kind_of(const AttributeValue& value) {
+  return static_cast<AttributeKind>(value.index());
 }
 
-}  // namespace
-
-AttributeValues::AttributeValues(const Prototype& prototype, const Attributes& given)
-    : prototype_(prototype) {
-  std::array<const AttributeValue*, kMaxPorts> found{};
-  for (const Attribute& attribute : given) {
-    const AttributeValue*& slot = found[index_of(attribute.name)];
-    if (slot != nullptr) {
-      fail(ErrorCode::invalid_attribute, prototype.name(), ": ", attribute.name, " is given twice");
-    }
-    slot = &attribute.value;
-  }
-  for (const AttributeRules& rules : prototype.attributes()) {
-    const AttributeValue* value = found[values_.size()];
-    given_[values_.size()] = value != nullptr;
-    values_.push_back(checked(rules, value != nullptr ? *value : rules.default_value));
-  }
+double number_in(const AttributeValue& value) {
+  const auto* integer = std::get_if<std::int64_t>(&value);
+  return integer != nullptr ? static_cast<double>(*integer) : std::get<double>(value);
 }
 
-std::optional<std::int64_t> AttributeValues::given_integer(std::string_view name) const {
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    if (given_[i] && prototype_.attributes()[i].name == name)
-      return std::get<std::int64_t>(values_[i]);
+bool is_of_kind(const AttributeValue& value, AttributeKind kind) {
+  const AttributeKind has = kind_of(value);
+  return has == kind || (has == AttributeKind::integer && kind == AttributeKind::floating) ||
+         (has == AttributeKind::integer_list && kind == AttributeKind::float_list);
+}
+
+[[gnu::cold]] Need need_a_choice(const AttributeRules& rules) {
+  std::vector<std::string> texts;
+  for (const AttributeValue& choice : *rules.choices) {
+    const auto* text = std::get_if<std::string>(&choice);
+    texts.push_back(text != nullptr ? *text : text_of_value(choice));
+  }
+  return concat("be ", join(texts));
+}
+
+// Floats are compared as float32, which is all that the kernel sees of them.
+Need find_need_of_number(const AttributeRules& rules, const AttributeValue& value) {
+  const double given = number_in(value);
+  const bool is_float = item_kind(rules.kind) == AttributeKind::floating;
+  const auto seen = [&](double number) { return is_float ? static_cast<float>(number) : number; };
+  const double number = seen(given);
+  const auto is_included = [&](Bound bound) {
+    return bound.is_included && number == seen(bound.value);
+  };
+  if (!std::isfinite(number) &&
+      (given != number || !(is_included(rules.least) || is_included(rules.most)))) {
+    return "be finite in float32";
+  }
+  if (number == 0 && given != 0) return "not vanish in float32";
+  if (number <= seen(rules.least.value) && !is_included(rules.least)) {
+    return concat(rules.least.is_included ? "be at least " : "be above ", rules.least.value);
+  }
+  if (number >= seen(rules.most.value) && !is_included(rules.most)) {
+    return concat(rules.most.is_included ? "be at most " : "be below ", rules.most.value);
+  }
+  const auto matches = [&](const AttributeValue& choice) {
+    return is_float ? seen(number_in(choice)) == number : choice == value;
+  };
+  if (rules.choices && std::ranges::none_of(*rules.choices, matches)) return need_a_choice(rules);
+  return std::nullopt;
+}
+
+template <class Number>
+Need find_need(const AttributeRules& rules, const std::vector<Number>& list) {
+  for (const Number item : list) {
+    if (const Need need = find_need_of_number(rules, item)) return "each " + *need;
   }
   return std::nullopt;
 }
 
-std::size_t AttributeValues::index_of(std::string_view name) const {
-  const std::vector<AttributeRules>& all = prototype_.attributes();
-  const auto found = std::ranges::find(all, name, &AttributeRules::name);
-  if (found == all.end()) {
-    fail(ErrorCode::invalid_attribute, prototype_.name(), ": there is no attribute \"", name,
-         "\"; it has ", join(names_of(all), " and "));
+Need find_need(const AttributeRules& rules, const AttributeValue& value) {
+  if (!is_of_kind(value, rules.kind)) {
+    return rules.kind == AttributeKind::integer ? "be an integer" : concat("be a ", rules.kind);
   }
-  return static_cast<std::size_t>(found - all.begin());
+  switch (kind_of(value)) {
+    case AttributeKind::integer:
+    case AttributeKind::floating:
+      return find_need_of_number(rules, value);
+    case AttributeKind::integer_list:
+      return find_need(rules, std::get<Integers>(value));
+    case AttributeKind::float_list:
+      return find_need(rules, std::get<Floats>(value));
+    case AttributeKind::string:
+      if (rules.choices && std::ranges::find(*rules.choices, value) == rules.choices->end()) {
+        return need_a_choice(rules);
+      }
+      break;
+    case AttributeKind::tensor:
+      if (const auto& tensor = std::get<TensorValue>(value);
+          !tensor || tensor->dtype() == DType::none) {
+        return "be a tensor";
+      }
+      break;
+    case AttributeKind::boolean:
+      break;
+  }
+  return std::nullopt;
 }
 
-AttributeValues::Value AttributeValues::checked(const AttributeRules& rules,
-                                                const AttributeValue& given) const {
-  const auto* integer = std::get_if<std::int64_t>(&given);
-  const bool wants_float = std::holds_alternative<double>(rules.default_value);
-  if (given.index() != rules.default_value.index() && !(wants_float && integer != nullptr)) {
-    refuse(prototype_, rules, given, "be ", kKinds[rules.default_value.index()]);
-  }
-  if (const auto* flag = std::get_if<bool>(&given)) return *flag;
-  if (const auto* text = std::get_if<std::string>(&given)) {
-    const auto choice = std::ranges::find(rules.choices, *text);
-    if (choice == rules.choices.end()) refuse(prototype_, rules, given, "be ", join(rules.choices));
-    return std::string_view(*choice);
-  }
+[[gnu::cold]] std::string list_names(const OperatorRules& op) {
+  return op.attributes.empty() ? "; it has none"
+                               : "; it has " + join(names_of(op.attributes), " and ");
+}
 
-  const double number =
-      integer != nullptr ? static_cast<double>(*integer) : std::get<double>(given);
-  if (number < rules.least || (number == rules.least && rules.least_is_excluded)) {
-    refuse(prototype_, rules, given, rules.least_is_excluded ? "be above " : "be at least ",
-           rules.least);
+}  // namespace
+
+AttributeKind item_kind(AttributeKind kind) {
+  if (kind == AttributeKind::integer_list) return AttributeKind::integer;
+  return kind == AttributeKind::float_list ? AttributeKind::floating : kind;
+}
+
+std::string text_of_value(const AttributeValue& value) {
+  const auto show = []<class T>(const T& held) -> std::string {
+    if constexpr (std::is_same_v<T, std::string>) {
+      return concat("\"", held, "\"");
+    } else if constexpr (std::is_same_v<T, Integers> || std::is_same_v<T, Floats>) {
+      return concat("[", join(held, ", "), "]");
+    } else if constexpr (std::is_same_v<T, TensorValue>) {
+      return held ? concat("a tensor of ", held->dtype(), " ", held->shape()) : "null";
+    } else {
+      return text_of(held);
+    }
+  };
+  return std::visit(show, value);
+}
+
+std::optional<std::string> find_fault(const AttributeRules& rules, const AttributeValue& value) {
+  const Need need = find_need(rules, value);
+  if (!need) return std::nullopt;
+  return concat("is ", text_of_value(value), ", but must ", *need);
+}
+
+AttributeValues::AttributeValues(const OperatorRules& op, const Attributes& given) : op_(op) {
+  std::array<const AttributeValue*, kMaxPorts> found{};
+  for (const auto& [name, value] : given) {
+    const std::size_t index = index_of(name);
+    if (given_[index]) fail(ErrorCode::invalid_attribute, op.name, ": ", name, " is given twice");
+    const AttributeRules& rules = op.attributes[index];
+    if (const auto fault = find_fault(rules, value)) {
+      fail(ErrorCode::invalid_attribute, op.name, ": ", name, " ", *fault,
+           is_of_kind(value, rules.kind) ? "" : list_names(op));
+    }
+    given_[index] = true;
+    found[index] = &value;
   }
-  if (!wants_float) return std::get<std::int64_t>(given);
-  const auto rounded = static_cast<float>(number);
-  if (!std::isfinite(rounded)) refuse(prototype_, rules, given, "be finite in float32");
-  if (rounded == 0 && number != 0) refuse(prototype_, rules, given, "not vanish in float32");
-  return rounded;
+  for (const AttributeRules& rules : op.attributes) {
+    const AttributeValue* value = found[values_.size()];
+    if (value == nullptr && rules.default_value) value = &*rules.default_value;
+    if (value == nullptr && rules.is_required()) {
+      fail(ErrorCode::invalid_attribute, op.name, ": ", rules.name,
+           " is not given, but is a required attribute", list_names(op));
+    }
+    values_.push_back(value != nullptr ? keep(rules, *value) : Value());
+  }
+}
+
+const AttributeValues::Value& AttributeValues::get(std::string_view name,
+                                                   AttributeKind kind) const {
+  const std::size_t index = index_of(name);
+  const AttributeRules& rules = op_.attributes[index];
+  if (rules.kind != kind) {
+    fail(ErrorCode::invalid_attribute, op_.name, ": ", name, " was read as ", kind,
+         ", but is declared as ", rules.kind);
+  }
+  if (rules.is_optional && !given_[index]) {
+    fail(ErrorCode::invalid_attribute, op_.name, ": ", name, " is not given, but is needed here");
+  }
+  return values_[index];
+}
+
+std::size_t AttributeValues::index_of(std::string_view name) const {
+  const auto found = std::ranges::find(op_.attributes, name, &AttributeRules::name);
+  if (found == op_.attributes.end()) {
+    fail(ErrorCode::invalid_attribute, op_.name, ": there is no attribute \"", name, "\"",
+         list_names(op_));
+  }
+  return static_cast<std::size_t>(found - op_.attributes.begin());
+}
+
+template <class T>
+const T& AttributeValues::own(T value) {
+  auto kept = std::make_shared<const T>(std::move(value));
+  owned_.push_back(kept);
+  return *kept;
+}
+
+AttributeValues::Value AttributeValues::keep(const AttributeRules& rules,
+                                             const AttributeValue& value) {
+  switch (rules.kind) {
+    case AttributeKind::integer:
+      return std::get<std::int64_t>(value);
+    case AttributeKind::floating:
+      return static_cast<float>(number_in(value));
+    case AttributeKind::boolean:
+      return std::get<bool>(value);
+    case AttributeKind::string:
+      // A choice is in the registry already, which saves an allocation.
+      if (!rules.choices) return std::string_view(own(std::get<std::string>(value)));
+      return std::string_view(std::get<std::string>(*std::ranges::find(*rules.choices, value)));
+    case AttributeKind::integer_list:
+      return std::span(own(std::get<Integers>(value)));
+    case AttributeKind::float_list: {
+      const auto narrow = [](const auto& list) {
+        return std::vector<float>(list.begin(), list.end());
+      };
+      const auto* integers = std::get_if<Integers>(&value);
+      return std::span(
+          own(integers != nullptr ? narrow(*integers) : narrow(std::get<Floats>(value))));
+    }
+    case AttributeKind::tensor:
+      break;
+  }
+  return own(std::get<TensorValue>(value)).get();
 }
 
 }  // namespace normfuse

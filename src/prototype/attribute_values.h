@@ -2,41 +2,49 @@
 
 #include <bitset>
 #include <cstddef>
-#include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
-#include <variant>
+#include <vector>
 
-#include "normfuse/attributes.h"
-#include "prototype/prototype.h"
+#include "prototype/rules.h"
 #include "support/inline_vector.h"
 
 namespace normfuse {
 
-/// A call's attributes, checked, with the defaults filled in.
+/// The kind of a list's items, or else the kind itself.
+AttributeKind item_kind(AttributeKind kind);
+
+/// As a message shows it.
+std::string text_of_value(const AttributeValue& value);
+
+/// "is 3, but must be at most 2", or nothing if the value keeps the rules.
+std::optional<std::string> find_fault(const AttributeRules& rules, const AttributeValue& value);
+
+/// A call's attributes, checked, with the defaults filled in. All of this file needs the default
+/// floating-point mode.
 class AttributeValues {
  public:
-  /// Needs the default floating-point mode.
-  AttributeValues(const Prototype& prototype, const Attributes& given);
+  using Value = Signature::Value;
 
-  /// T is std::int64_t, float, bool or std::string_view, as declared.
-  template <class T>
-  T get(std::string_view name) const {
-    return std::get<T>(values_[index_of(name)]);
-  }
+  AttributeValues(const OperatorRules& op, const Attributes& given);
 
-  /// Empty unless the call itself gave it.
-  std::optional<std::int64_t> given_integer(std::string_view name) const;
+  /// An Error if it is of another kind or was left out.
+  const Value& get(std::string_view name, AttributeKind kind) const;
+  bool is_given(std::string_view name) const { return given_[index_of(name)]; }
 
  private:
-  using Value = std::variant<std::int64_t, float, bool, std::string_view>;
-
   std::size_t index_of(std::string_view name) const;
-  Value checked(const AttributeRules& rules, const AttributeValue& given) const;
+  Value keep(const AttributeRules& rules, const AttributeValue& value);
+  template <class T>
+  const T& own(T value);
 
-  const Prototype& prototype_;
+  const OperatorRules& op_;
   InlineVector<Value, kMaxPorts> values_;
   std::bitset<kMaxPorts> given_;
+  /// What the values point into.
+  std::vector<std::shared_ptr<const void>> owned_;
 };
 
 }  // namespace normfuse

@@ -7,21 +7,21 @@
 
 namespace normfuse {
 
-MemoryRules::MemoryRules(const Signature& signature, When when) : signature_(signature) {
-  const Prototype& prototype = signature.prototype;
-  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
-    add_operand(signature.inputs[i], prototype.inputs()[i].name);
-    if (when == When::planning && prototype.inputs()[i].is_placed_by_kernel)
+MemoryRules::MemoryRules(const CheckedCall& signature, When when) : signature_(signature) {
+  const OperatorRules& prototype = signature.rules;
+  for (std::size_t i = 0; i < signature.input_descs.size(); ++i) {
+    add_operand(signature.input_descs[i], prototype.inputs[i].name);
+    if (when == When::planning && prototype.inputs[i].layout == Layout::placed_by_kernel)
       operands_.back().size = 0;
   }
-  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
-    add_operand(signature.outputs[i], prototype.outputs()[i].name);
-    check_output_layout(prototype.outputs()[i], signature.outputs[i]);
+  for (std::size_t i = 0; i < signature.output_descs.size(); ++i) {
+    add_operand(signature.output_descs[i], prototype.outputs[i].name);
+    check_output_layout(prototype.outputs[i], signature.output_descs[i]);
   }
 }
 
 void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
-  const Argument argument{signature_.prototype.name(), name};
+  const Argument argument{signature_.rules.name, name};
   check_device(desc.device, argument);
   const ByteSpan span = checked_span(desc, argument);
   operands_.push_back({span.first, static_cast<std::uintptr_t>(span.last - span.first),
@@ -30,22 +30,23 @@ void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
 
 void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& desc) const {
   if (is_dense(desc, desc.shape.size()) || count_elements(desc.shape) == 0) return;
-  const bool by_rows = port.layout == OutputLayout::dense_rows && !signature_.product;
-  if (by_rows && is_dense(desc, signature_.row_axes.value_or(0)) && has_distinct_elements(desc)) {
+  const bool by_rows = port.layout == Layout::dense_rows && !signature_.held_to;
+  if (by_rows && signature_.has_layout(port, desc) && has_distinct_elements(desc)) {
     return;
   }
-  fail(ErrorCode::invalid_layout, signature_.prototype.name(), ": ", port.name, " has shape ",
-       desc.shape, " and strides ", desc.strides, ", but must ",
+  fail(ErrorCode::invalid_layout, signature_.rules.name, ": ", port.name, " has shape ", desc.shape,
+       " and strides ", desc.strides, ", but must ",
        by_rows ? "have dense rows that do not overlap or interleave" : "be contiguous",
        signature_.on_product());
 }
 
 void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
                                   std::span<const std::byte> workspace) const {
-  if (inputs.size() != signature_.inputs.size() || outputs.size() != signature_.outputs.size()) {
-    fail(ErrorCode::invalid_argument, signature_.prototype.name(), ": got ", inputs.size(),
-         " inputs and ", outputs.size(), " outputs, but there must be ", signature_.inputs.size(),
-         " and ", signature_.outputs.size());
+  if (inputs.size() != signature_.input_descs.size() ||
+      outputs.size() != signature_.output_descs.size()) {
+    fail(ErrorCode::invalid_argument, signature_.rules.name, ": got ", inputs.size(),
+         " inputs and ", outputs.size(), " outputs, but there must be ",
+         signature_.input_descs.size(), " and ", signature_.output_descs.size());
   }
   struct Placed {
     std::uintptr_t first;
@@ -82,23 +83,23 @@ void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> 
 }
 
 void MemoryRules::check_overlap(std::size_t read, std::size_t written, bool same_address) const {
-  const std::size_t output = written - signature_.inputs.size();
+  const std::size_t output = written - signature_.input_descs.size();
   bool may_be_exactly = false;
-  if (output < signature_.outputs.size()) {
-    const std::vector<InputRef>& allowed = signature_.prototype.outputs()[output].overwritable;
+  if (output < signature_.output_descs.size()) {
+    const std::vector<InputRef>& allowed = signature_.rules.outputs[output].overwritable;
     may_be_exactly = std::ranges::find(allowed, read, &InputRef::index) != allowed.end();
   }
   if (may_be_exactly && same_address &&
-      same_placement(signature_.inputs[read], signature_.outputs[output])) {
+      same_placement(signature_.input_descs[read], signature_.output_descs[output])) {
     return;
   }
-  fail(ErrorCode::overlap, signature_.prototype.name(), ": ", name_of_operand(written),
-       " overlaps ", name_of_operand(read), ", but must lie apart from it",
+  fail(ErrorCode::overlap, signature_.rules.name, ": ", name_of_operand(written), " overlaps ",
+       name_of_operand(read), ", but must lie apart from it",
        may_be_exactly ? ", or be exactly it (the same address and strides)" : "");
 }
 
 void MemoryRules::refuse_address(std::size_t operand, std::uintptr_t address) const {
-  const std::string& op = signature_.prototype.name();
+  const std::string& op = signature_.rules.name;
   if (address == 0) {
     fail(ErrorCode::missing_argument, op, ": ", name_of_operand(operand),
          " has null data, but is not empty");
@@ -113,10 +114,10 @@ void MemoryRules::refuse_address(std::size_t operand, std::uintptr_t address) co
 }
 
 std::string_view MemoryRules::name_of_operand(std::size_t operand) const {
-  const Prototype& prototype = signature_.prototype;
-  if (operand < prototype.inputs().size()) return prototype.inputs()[operand].name;
+  const OperatorRules& prototype = signature_.rules;
+  if (operand < prototype.inputs.size()) return prototype.inputs[operand].name;
   if (operand == operands_.size()) return "the workspace";
-  return prototype.outputs()[operand - prototype.inputs().size()].name;
+  return prototype.outputs[operand - prototype.inputs.size()].name;
 }
 
 }  // namespace normfuse

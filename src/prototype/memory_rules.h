@@ -7,7 +7,7 @@
 
 #include "core/layout.h"
 #include "normfuse/list_view.h"
-#include "prototype/signature.h"
+#include "prototype/checked_call.h"
 #include "support/inline_vector.h"
 
 namespace normfuse {
@@ -20,7 +20,7 @@ class MemoryRules {
   enum class When { planning, running };
 
   /// `signature` must outlive this.
-  explicit MemoryRules(const Signature& signature, When when = When::planning);
+  explicit MemoryRules(const CheckedCall& signature, When when = When::planning);
 
   /// `workspace` is the part that the kernel will write.
   void check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
@@ -41,7 +41,7 @@ class MemoryRules {
   [[noreturn]] void refuse_address(std::size_t operand, std::uintptr_t address) const;
   std::string_view name_of_operand(std::size_t operand) const;
 
-  const Signature& signature_;
+  const CheckedCall& signature_;
   InlineVector<Operand, 2 * kMaxPorts> operands_;
 };
 

@@ -9,10 +9,10 @@ namespace normfuse {
 namespace {
 
 template <class... Parts>
-[[noreturn]] void refuse(const Signature& call, const PortRules& port, const Dims& shape,
+[[noreturn]] void refuse(const CheckedCall& call, const PortRules& port, const Dims& shape,
                          const Parts&... expected) {
-  fail(ErrorCode::invalid_shape, call.prototype.name(), ": ", port.name, " has shape ", shape,
-       ", but ", expected...);
+  fail(ErrorCode::invalid_shape, call.rules.name, ": ", port.name, " has shape ", shape, ", but ",
+       expected...);
 }
 
 bool may_be_equal(std::int64_t a, std::int64_t b) {
@@ -30,10 +30,10 @@ bool unify_trailing(Dims& whole, const Dims& part) {
   return true;
 }
 
-void match_whole(Signature& call, const PortRules& port, const Dims& shape) {
-  Dims& source = call.inputs[port.shape_source.index].shape;
+void match_whole(CheckedCall& call, const PortRules& port, const Dims& shape) {
+  Dims& source = call.input_descs[port.shape_source.index].shape;
   if (has_unknown_rank(source)) {
-    const PortRules& source_port = call.prototype.inputs()[port.shape_source.index];
+    const PortRules& source_port = call.rules.inputs[port.shape_source.index];
     if (shape.size() >= source_port.min_rank && shape.size() <= source_port.max_rank) {
       source = shape;
       return;
@@ -44,8 +44,8 @@ void match_whole(Signature& call, const PortRules& port, const Dims& shape) {
   refuse(call, port, shape, port.shape_source.name, " has ", source);
 }
 
-void match_trailing(Signature& call, const PortRules& port, const Dims& shape) {
-  Dims& source = call.inputs[port.shape_source.index].shape;
+void match_trailing(CheckedCall& call, const PortRules& port, const Dims& shape) {
+  Dims& source = call.input_descs[port.shape_source.index].shape;
   if (has_unknown_rank(source)) return;
   const std::string& source_name = port.shape_source.name;
   if (shape.size() > source.size()) {
@@ -59,42 +59,52 @@ void match_trailing(Signature& call, const PortRules& port, const Dims& shape) {
 
 // Calls `match(port, shape)` for each input with that rule and a known rank.
 template <class Match>
-void for_each_input(Signature& call, ShapeRule rule, const Match& match) {
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    const PortRules& port = call.prototype.inputs()[i];
-    const TensorDesc& input = call.inputs[i];
+void for_each_input(CheckedCall& call, ShapeRule rule, const Match& match) {
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
+    const PortRules& port = call.rules.inputs[i];
+    const TensorDesc& input = call.input_descs[i];
     if (port.shape_rule == rule && !is_absent(input) && !has_unknown_rank(input.shape)) {
       match(port, input.shape);
     }
   }
 }
 
-// The weights say how many axes a row has. Without any, the attribute `axes` does, or else it is 1.
-void find_row_axes(Signature& call) {
-  const std::optional<std::int64_t> given = call.attributes.given_integer("axes");
-  std::string_view decided_by = "axes";
-  if (given) call.row_axes = *given;
-  for_each_input(call, ShapeRule::trailing_axes, [&](const PortRules& port, const Dims& shape) {
-    if (call.row_axes && *call.row_axes != shape.size()) {
-      refuse(call, port, shape, "must have rank ", *call.row_axes, " to agree with ", decided_by);
-    }
-    match_trailing(call, port, shape);
-    call.row_axes = shape.size();
-    decided_by = port.name;
-  });
-  for (std::size_t i = 0; i < call.inputs.size() && !call.row_axes; ++i) {
-    const bool is_weight = call.prototype.inputs()[i].shape_rule == ShapeRule::trailing_axes;
-    if (is_weight && !is_absent(call.inputs[i])) return;
+// The weights say how many axes a row has. Without any, an attribute does, or else it is 1.
+void find_row_axes(CheckedCall& call, std::size_t rows_input) {
+  const std::string& attribute = call.rules.inputs[rows_input].axes_attribute;
+  std::string_view decided_by = attribute;
+  if (!attribute.empty() && call.is_given(attribute)) {
+    call.axes_of_row = call.attribute<std::int64_t>(attribute);
   }
-  if (!call.row_axes) call.row_axes = 1;
+  bool has_weights = false;
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
+    const PortRules& port = call.rules.inputs[i];
+    const Dims& shape = call.input_descs[i].shape;
+    if (port.shape_rule != ShapeRule::trailing_axes || port.shape_source.index != rows_input ||
+        is_absent(call.input_descs[i])) {
+      continue;
+    }
+    has_weights = true;
+    if (has_unknown_rank(shape)) continue;
+    if (call.axes_of_row && *call.axes_of_row != shape.size()) {
+      refuse(call, port, shape, "must have rank ", *call.axes_of_row, " to agree with ",
+             decided_by);
+    }
+    call.axes_of_row = shape.size();
+    decided_by = port.name;
+  }
+  if (call.axes_of_row || has_weights) return;
+  const auto axes = std::ranges::find(call.rules.attributes, attribute, &AttributeRules::name);
+  const bool has_default = axes != call.rules.attributes.end() && axes->default_value;
+  call.axes_of_row = has_default ? std::get<std::int64_t>(*axes->default_value) : 1;
 }
 
-void check_rows(const Signature& call, const PortRules& port, const Dims& shape) {
-  if (!call.row_axes || has_unknown_rank(shape)) return;
-  if (*call.row_axes > shape.size()) {
-    refuse(call, port, shape, "has too few axes to normalise ", *call.row_axes);
+void check_rows(const CheckedCall& call, const PortRules& port, const Dims& shape) {
+  if (!call.axes_of_row || has_unknown_rank(shape)) return;
+  if (*call.axes_of_row > shape.size()) {
+    refuse(call, port, shape, "has too few axes to normalise ", *call.axes_of_row);
   }
-  const std::int64_t* row = shape.end() - *call.row_axes;
+  const std::int64_t* row = shape.end() - *call.axes_of_row;
   const bool has_rows = std::all_of(shape.begin(), row, [](auto length) { return length > 0; });
   if (has_rows && std::find(row, shape.end(), 0) != shape.end()) {
     refuse(call, port, shape, "its rows must not be empty");
@@ -103,50 +113,61 @@ void check_rows(const Signature& call, const PortRules& port, const Dims& shape)
 
 }  // namespace
 
-void match_input_shapes(Signature& call) {
+bool has_known_ranks(const CheckedCall& call) {
+  return std::ranges::none_of(call.input_descs, has_unknown_rank, &TensorDesc::shape);
+}
+
+void match_input_shapes(CheckedCall& call) {
   for_each_input(call, ShapeRule::same_as,
                  [&](const PortRules& port, const Dims& shape) { match_whole(call, port, shape); });
-  const std::vector<PortRules>& ports = call.prototype.inputs();
-  const auto rows = std::ranges::find(ports, true, &PortRules::is_in_rows);
-  if (rows == ports.end()) return;
-  const Dims& rows_shape = call.inputs[rows - ports.begin()].shape;
+  if (call.rules.rows_input) find_row_axes(call, *call.rules.rows_input);
+  for_each_input(call, ShapeRule::trailing_axes, [&](const PortRules& port, const Dims& shape) {
+    match_trailing(call, port, shape);
+  });
+  if (!call.rules.rows_input) return;
 
-  find_row_axes(call);
+  const PortRules& rows = call.rules.inputs[*call.rules.rows_input];
+  const Dims& rows_shape = call.input_descs[*call.rules.rows_input].shape;
   for_each_input(call, ShapeRule::row_or_whole, [&](const PortRules& port, const Dims& shape) {
     match_trailing(call, port, shape);
-    if (call.row_axes && !has_unknown_rank(rows_shape) && shape.size() != call.row_axes &&
+    if (call.axes_of_row && !has_unknown_rank(rows_shape) && shape.size() != call.axes_of_row &&
         shape.size() != rows_shape.size()) {
-      refuse(call, port, shape, "must have the shape of ", rows->name, " or of one row of it");
+      refuse(call, port, shape, "must have the shape of ", rows.name, " or of one row of it");
     }
   });
-  check_rows(call, *rows, rows_shape);
+  check_rows(call, rows, rows_shape);
   for_each_input(call, ShapeRule::one_per_row, [&](const PortRules& port, const Dims& shape) {
     match_shape_by_rule(call, port, shape);
   });
 }
 
-Dims shape_by_rule(const Signature& call, const PortRules& port) {
-  Dims shape = call.inputs[port.shape_source.index].shape;
+Dims shape_by_rule(const CheckedCall& call, const PortRules& port) {
+  if (port.shape_rule == ShapeRule::inferred) {
+    return has_known_ranks(call) ? port.inferred_shape.infer(call) : Dims{kUnknownRank};
+  }
+  Dims shape = call.input_descs[port.shape_source.index].shape;
   if (port.shape_rule == ShapeRule::same_as || has_unknown_rank(shape)) return shape;
   if (port.shape_rule == ShapeRule::trailing_axes) {
-    if (!call.row_axes) return {kUnknownRank};
-    return Dims(std::span(shape.end() - *call.row_axes, shape.end()));
+    if (!call.axes_of_row) return {kUnknownRank};
+    return Dims(std::span(shape.end() - *call.axes_of_row, shape.end()));
   }
-  const std::size_t leading = shape.size() - call.row_axes.value_or(1);
+  const std::size_t leading = shape.size() - call.axes_of_row.value_or(1);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (axis >= leading) shape[axis] = 1;
     // Any other axis may or may not belong to the row.
-    if (!call.row_axes && shape[axis] != 1) shape[axis] = kUnknownLength;
+    if (!call.axes_of_row && shape[axis] != 1) shape[axis] = kUnknownLength;
   }
   return shape;
 }
 
-void match_shape_by_rule(const Signature& call, const PortRules& port, const Dims& given) {
+void match_shape_by_rule(const CheckedCall& call, const PortRules& port, const Dims& given) {
   const Dims expected = shape_by_rule(call, port);
-  if (!has_unknown_rank(expected) && !std::ranges::equal(given, expected, may_be_equal)) {
-    refuse(call, port, given, "must have ", expected, " for ", port.shape_source.name, " ",
-           call.inputs[port.shape_source.index].shape);
+  if (has_unknown_rank(expected) || std::ranges::equal(given, expected, may_be_equal)) return;
+  if (port.shape_rule == ShapeRule::inferred) {
+    refuse(call, port, given, "must have ", expected, " (", port.inferred_shape.text, ")");
   }
+  refuse(call, port, given, "must have ", expected, " for ", port.shape_source.name, " ",
+         call.input_descs[port.shape_source.index].shape);
 }
 
 }  // namespace normfuse

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "normfuse/dims.h"
-#include "prototype/signature.h"
+#include "prototype/checked_call.h"
 
 namespace normfuse {
 
@@ -10,11 +10,13 @@ inline bool has_unknown_rank(const Dims& shape) {
   return shape.size() == 1 && shape[0] == kUnknownRank;
 }
 
-/// Checks the inputs against each other, fills in unknown lengths, and finds `row_axes`.
-void match_input_shapes(Signature& call);
+bool has_known_ranks(const CheckedCall& call);
+
+/// Checks the inputs against each other, fills in unknown lengths, and finds the axes of a row.
+void match_input_shapes(CheckedCall& call);
 
 /// After that: the shape that a port's rule gives it, and a check against it.
-Dims shape_by_rule(const Signature& call, const PortRules& port);
-void match_shape_by_rule(const Signature& call, const PortRules& port, const Dims& given);
+Dims shape_by_rule(const CheckedCall& call, const PortRules& port);
+void match_shape_by_rule(const CheckedCall& call, const PortRules& port, const Dims& given);
 
 }  // namespace normfuse

@@ -12,6 +12,7 @@
 namespace normfuse::test {
 
 inline aclDataType acl_type_of(DType dtype) {
+  if (dtype == DType::int8) return ACL_INT8;
   return dtype == DType::float32 ? ACL_FLOAT : dtype == DType::float16 ? ACL_FLOAT16 : ACL_BF16;
 }
 

@@ -54,10 +54,21 @@ GuardedTensor& GuardedTensor::fill(const std::vector<double>& values) {
 }
 
 GuardedTensor& GuardedTensor::fill_bits(const std::vector<std::uint32_t>& bits) {
+  return fill_raw({bits.begin(), bits.end()});
+}
+
+GuardedTensor& GuardedTensor::fill_raw(const std::vector<std::uint64_t>& elements) {
   for (std::size_t i = 0; i < offsets_->size(); ++i) {
-    std::memcpy(element((*offsets_)[i]), &bits[i % bits.size()], size_of(desc().dtype));
+    std::memcpy(element((*offsets_)[i]), &elements[i % elements.size()], size_of(desc().dtype));
   }
   return *this;
+}
+
+std::vector<std::uint64_t> GuardedTensor::raw() const {
+  std::vector<std::uint64_t> all(offsets_->size());
+  for (std::size_t i = 0; i < all.size(); ++i)
+    std::memcpy(&all[i], element((*offsets_)[i]), size_of(desc().dtype));
+  return all;
 }
 
 std::vector<double> GuardedTensor::values() const { return reference::read(view_); }
@@ -80,7 +91,8 @@ std::vector<std::uint32_t> GuardedTensor::bits() const {
 
 GuardedTensor GuardedTensor::copy(const Dims& strides, Placement placement) const {
   if (desc().dtype == DType::none) return *this;
-  return GuardedTensor({desc().dtype, desc().shape, strides}, placement).fill_bits(bits());
+  return GuardedTensor({desc().dtype, desc().shape, strides, desc().format}, placement)
+      .fill_raw(raw());
 }
 
 bool GuardedTensor::gaps_untouched() const {

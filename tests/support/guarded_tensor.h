@@ -27,6 +27,10 @@ class GuardedTensor {
   GuardedTensor& fill(const std::vector<double>& values);
   GuardedTensor& fill_bits(const std::vector<std::uint32_t>& bits);
 
+  /// For any dtype: each element's bytes, as a number.
+  GuardedTensor& fill_raw(const std::vector<std::uint64_t>& elements);
+  std::vector<std::uint64_t> raw() const;
+
   std::vector<double> values() const;
   /// In row-major order, with all NaNs alike.
   std::vector<std::uint32_t> bits() const;

@@ -1,8 +1,10 @@
 #include "aclnn/values.h"
 
 #include <cstddef>
+#include <cstring>
 
 #include "handle_table.h"
+#include "normfuse/half.h"
 
 namespace normfuse::cann {
 namespace {
@@ -25,7 +27,53 @@ auto& bool_arrays() {
   return lasting_table<aclBoolArray, std::vector<bool>>(HandleKind::bool_array, "an aclBoolArray");
 }
 
+template <class T>
+double number_as(const Scalar& scalar) {
+  T value;
+  std::memcpy(&value, scalar.bytes.data(), sizeof value);
+  return static_cast<double>(value);
+}
+
+double number_in(const Scalar& scalar, std::string_view name) {
+  switch (scalar.type) {
+    case ACL_FLOAT:
+      return number_as<float>(scalar);
+    case ACL_DOUBLE:
+      return number_as<double>(scalar);
+    case ACL_FLOAT16:
+      return number_as<Float16>(scalar);
+    case ACL_BF16:
+      return number_as<BFloat16>(scalar);
+    case ACL_INT8:
+      return number_as<std::int8_t>(scalar);
+    case ACL_INT16:
+      return number_as<std::int16_t>(scalar);
+    case ACL_INT32:
+      return number_as<std::int32_t>(scalar);
+    case ACL_INT64:
+      return number_as<std::int64_t>(scalar);
+    case ACL_UINT8:
+      return number_as<std::uint8_t>(scalar);
+    case ACL_UINT16:
+      return number_as<std::uint16_t>(scalar);
+    case ACL_UINT32:
+      return number_as<std::uint32_t>(scalar);
+    case ACL_UINT64:
+      return number_as<std::uint64_t>(scalar);
+    case ACL_BOOL:
+      return scalar.bytes[0] != std::byte{0} ? 1 : 0;
+    default:
+      refuse(ACLNN_ERR_PARAM_INVALID, name, " has aclDataType ", static_cast<int>(scalar.type),
+             ", but must be a real number of 16 bits or more, or an integer");
+  }
+}
+
 }  // namespace
+
+double read_number(const aclScalar* scalar, std::string_view name) {
+  return scalars().visit(required(scalar, name), name,
+                         [&](const Scalar& found) { return number_in(found, name); });
+}
 
 std::vector<std::int64_t> read_array(const aclIntArray* array, std::string_view name) {
   return int_arrays().visit(array, name, [](const auto& found) { return found; });

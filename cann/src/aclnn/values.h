@@ -11,6 +11,8 @@
 
 namespace normfuse::cann {
 
+/// A scalar of any real type.
+double read_number(const aclScalar* scalar, std::string_view name);
 std::vector<std::int64_t> read_array(const aclIntArray* array, std::string_view name);
 std::vector<bool> read_array(const aclBoolArray* array, std::string_view name);
 

@@ -1,0 +1,90 @@
+#include "normfuse/registry.h"
+
+#include <atomic>
+#include <memory>
+
+#include "api/allocating.h"
+#include "api/registry.h"
+#include "core/float_mode.h"
+#include "ops/operators.h"
+#include "prototype/manifest.h"
+#include "support/fail.h"
+
+namespace normfuse {
+namespace {
+
+// A list that only grows, so neither a lookup nor a fork can meet a lock.
+class Registry {
+ public:
+  Registry() {
+    for (const Prototype& prototype : declare_built_ins()) add(prototype);
+  }
+
+  void add(const Prototype& prototype) {
+    const DefaultFloatMode mode;
+    auto added = std::make_unique<Node>(prototype);
+    for (std::atomic<Node*>* link = &first_;;) {
+      Node* node = nullptr;
+      if (link->compare_exchange_strong(node, added.get())) break;
+      if (node->rules.name == added->rules.name) {
+        fail(ErrorCode::invalid_prototype, node->rules.name,
+             " cannot be registered: an operator has that name already");
+      }
+      link = &node->next;
+    }
+    added.release();  // NOLINT(bugprone-unused-return-value): the list holds it
+  }
+
+  const OperatorRules* find(std::string_view name) const {
+    for (const Node* node = first_; node != nullptr; node = node->next) {
+      if (node->rules.name == name) return &node->rules;
+    }
+    return nullptr;
+  }
+
+  std::vector<std::string_view> names() const {
+    std::vector<std::string_view> all;
+    for (const Node* node = first_; node != nullptr; node = node->next)
+      all.push_back(node->rules.name);
+    return all;
+  }
+
+ private:
+  struct Node {
+    explicit Node(const Prototype& prototype) : rules(OperatorRules::from(prototype)) {}
+
+    OperatorRules rules;
+    std::atomic<Node*> next = nullptr;
+  };
+
+  std::atomic<Node*> first_ = nullptr;
+};
+
+// Its nodes are never destroyed: plans point into them, and may be static objects themselves.
+Registry& registry() {
+  static Registry the_one;
+  return the_one;
+}
+
+}  // namespace
+
+const OperatorRules& find_operator(std::string_view name) {
+  if (const OperatorRules* found = registry().find(name)) return *found;
+  fail(ErrorCode::unknown_operator, "there is no operator \"", name,
+       "\"; there are: ", join(registry().names(), ", "));
+}
+
+void register_operator(const Prototype& prototype) {
+  allocating("register_operator", [&] { registry().add(prototype); });
+}
+
+std::vector<std::string_view> operators() {
+  return allocating("operators", [] { return registry().names(); });
+}
+
+std::string manifest(std::string_view op) {
+  const DefaultFloatMode mode;
+  return allocating(op, [&] { return write_manifest(find_operator(op)); });
+}
+
+}  // namespace normfuse

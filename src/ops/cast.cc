@@ -1,0 +1,57 @@
+#include "cpu/element_loop.h"
+#include "ops/common.h"
+#include "ops/operators.h"
+#include "ops/traffic.h"
+#include "support/fail.h"
+
+namespace normfuse {
+namespace {
+
+DType result_dtype(const Signature& call) { return chosen<DType>(call, "dtype"); }
+
+void check_mode(const Signature& call) {
+  const DType to = result_dtype(call);
+  if (chosen<CastMode>(call, "mode") == CastMode::odd && to != DType::float64 &&
+      !cpu::is_float_type(to)) {
+    call.refuse(ErrorCode::invalid_attribute,
+                concat("mode is \"odd\", which needs a float dtype, but dtype is ", to));
+  }
+}
+
+std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+  const SinglePass pass(call, options);
+  const TensorDesc& y = call.outputs()[0];
+  const cpu::SpanChain chain =
+      cpu::find_cast(pass.target, call.inputs()[0].dtype, y.dtype, chosen<CastMode>(call, "mode"),
+                     call.attribute<bool>("saturate"));
+  return std::make_unique<cpu::ElementLoop>(call.inputs(), y, chain, pass.tiling, pass.target);
+}
+
+}  // namespace
+
+Prototype declare_cast() {
+  using enum CastMode;
+  const std::vector dtypes{DType::float64, DType::float32, DType::float16, DType::bfloat16,
+                           DType::int64,   DType::int32,   DType::int16,   DType::int8,
+                           DType::uint8,   DType::boolean};
+  return Prototype("Cast", "Converts to another dtype, with one rounding.")
+      .planner(plan)
+      .input(Port("x", "The values.").dtypes(dtypes).formats(plain_formats()).any_strides())
+      .output(Port("y", "The result.")
+                  .dtypes(dtypes)
+                  .dtype_from(result_dtype, "as dtype says")
+                  .format_of("x")
+                  .shape_of("x")
+                  .may_overwrite({"x"}))
+      .attribute(choice_attribute("dtype", "The result's dtype.", dtypes))
+      .attribute(choice_attribute<CastMode>(
+                     "mode", "Which neighbour is picked for a value that the dtype lacks.",
+                     {none, rint, floor, ceil, round, trunc, odd})
+                     .default_to("none"))
+      .attribute(AttributeSpec("saturate", AttributeKind::boolean,
+                               "Clamp finite values that would overflow or wrap.")
+                     .default_to(false))
+      .check(check_mode);
+}
+
+}  // namespace normfuse

@@ -1,0 +1,49 @@
+#include "ops/traffic.h"
+
+#include <algorithm>
+
+#include "core/layout.h"
+#include "core/parallel.h"
+
+namespace normfuse {
+namespace {
+
+double bytes_in(std::span<const TensorDesc> descs) {
+  double bytes = 0;
+  for (const TensorDesc& desc : descs) {
+    bytes += static_cast<double>(count_elements(desc.shape) * size_of(desc.dtype));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+int threads_worth(double bytes, double least_each, std::int64_t available) {
+  return static_cast<int>(std::max(std::min(bytes / least_each, double(available)), 1.0));
+}
+
+bool exceeds_caches(double bytes, const Caches& caches, int threads) {
+  const int last_levels = (threads - 1) / caches.cpus_per_last_level + 1;
+  // Half, because the last level is never ours alone.
+  const double room = 0.5 * double(caches.last_level) * last_levels;
+  return bytes > std::max(room, double(caches.level2) * threads);
+}
+
+SinglePass::SinglePass(const Signature& call, const PlanOptions& options)
+    : target(cpu::find_target(options.target, call.op())) {
+  const double bytes = bytes_in(call.inputs()) + bytes_in(call.outputs());
+  const int threads = threads_worth(bytes, kLeastBytesPerThread,
+                                    options.threads != 0 ? options.threads : kMaxThreads);
+  const int expected =
+      std::min(threads, options.threads != 0 ? options.threads : get_num_threads());
+  const Dims& shape = call.outputs().front().shape;
+  const std::size_t leading = shape.empty() ? 0 : shape.size() - 1;
+  tiling = {.rows = count_elements(shape, 0, leading),
+            .cols = count_elements(shape, leading, shape.size()),
+            .reason = "the operator has no other",
+            .threads = threads,
+            .streaming = options.streaming.value_or(exceeds_caches(bytes, caches(), expected)),
+            .target = target.name};
+}
+
+}  // namespace normfuse

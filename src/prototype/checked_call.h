@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "normfuse/kernel.h"
+#include "normfuse/list_view.h"
+#include "prototype/attribute_values.h"
+#include "prototype/rules.h"
+#include "support/inline_vector.h"
+
+namespace normfuse {
+
+enum class Unknowns { refused, allowed };
+
+/// What every Signature is. Making one checks a call and infers its outputs, and needs the default
+/// floating-point mode.
+struct CheckedCall final : Signature {
+  /// `given_outputs` is empty, or is checked against what was inferred and then takes its place.
+  CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inputs,
+              ListView<TensorDesc> given_outputs, const Attributes& given_attributes,
+              Unknowns unknowns, std::optional<Product> for_product = {});
+
+  static const CheckedCall& behind(const Signature& signature) {
+    return static_cast<const CheckedCall&>(signature);
+  }
+
+  /// " on kirin9030", or nothing, to end a message with.
+  std::string on_product() const;
+  /// Whether a tensor is laid out as the port's kernel can take it.
+  bool has_layout(const PortRules& port, const TensorDesc& desc) const;
+
+  const OperatorRules& rules;
+  std::optional<Product> held_to;
+  AttributeValues attributes;
+  /// Unknown lengths are filled in where another input tells them.
+  InlineVector<TensorDesc, kMaxPorts> input_descs;
+  InlineVector<TensorDesc, kMaxPorts> output_descs;
+  std::optional<std::size_t> axes_of_row;
+};
+
+}  // namespace normfuse

@@ -1,0 +1,4 @@
+add_executable(normfuse_argument_tables argument_tables.cc)
+target_link_libraries(normfuse_argument_tables PRIVATE
+  normfuse::normfuse normfuse_support nlohmann_json::nlohmann_json)
+target_compile_options(normfuse_argument_tables PRIVATE -O0)
