@@ -26,8 +26,7 @@ Tensor random_input(const TensorDesc& desc) {
 
 void against_limit(benchmark::State& state, Case work, std::int64_t elements) {
   const TensorDesc first = work.inputs[0];
-  std::int64_t each = 1;
-  for (const std::int64_t length : first.shape) each *= length;
+  const std::int64_t each = count_elements(first.shape);
   const std::int64_t batch = (elements + each - 1) / each;
 
   measure::MappedTraffic traffic{.reads = {}, .write = {}, .count = batch * each};

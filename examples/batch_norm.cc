@@ -44,9 +44,7 @@ class BatchNormKernel : public Kernel {
 
  private:
   // A multiple of 8, so that the rest of the workspace is aligned too.
-  std::size_t plain_bytes() const {
-    return (shape_[0] * shape_[1] * shape_[2] * shape_[3] + 1) / 2 * 8;
-  }
+  std::size_t plain_bytes() const { return (count_elements(shape_) + 1) / 2 * 8; }
 
   Dims shape_;
   float epsilon_;
@@ -81,7 +79,7 @@ Prototype declare_batch_norm() {
       .attribute(AttributeSpec("epsilon", AttributeKind::floating, "Added to the variance.")
                      .default_to(1e-5)
                      .at_least(0))
-      .check(check_channels)
+      .check_shapes(check_channels)
       .planner([](const Signature& call, const PlanOptions& /*options*/) {
         return std::make_unique<BatchNormKernel>(call);
       });

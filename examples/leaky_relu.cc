@@ -11,8 +11,7 @@ void leaky_relu(const Signature& call, InputData inputs, OutputData outputs,
   const auto* x = static_cast<const float*>(inputs[0]);
   auto* y = static_cast<float*>(outputs[0]);
   const auto alpha = call.attribute<float>("alpha");
-  std::int64_t count = 1;
-  for (const std::int64_t length : call.input("x").shape) count *= length;
+  const std::int64_t count = count_elements(call.input("x").shape);
   parallel_for(context, count, /*grain=*/32768, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) y[i] = x[i] < 0 ? alpha * x[i] : x[i];
   });

@@ -190,6 +190,7 @@ TEST(Cast, KnownValues) {
   EXPECT_THAT(whole(CastMode::trunc), ElementsAre(2, -2));
 
   std::vector<double> ties;
+  ties.reserve(kCastModes.size());
   for (const CastMode mode : kCastModes)
     ties.push_back((cast_of<Float16, float>({0.5 + 0x1p-12}, {mode})[0] - 0.5) * 0x1p11);
   EXPECT_THAT(ties, ElementsAre(0, 0, 0, 1, 1, 0, 1));

@@ -122,10 +122,11 @@ TEST_F(Errors, Attributes) {
     EXPECT_TRUE(refuses(code, "must be finite in float32", {{"gamma_offset", value}}));
   }
   EXPECT_TRUE(refuses(code, "must not vanish in float32", {{"epsilon", 1e-46}}));
-  EXPECT_TRUE(refuses(code, "is \"1e-5\", but must be a float", {{"epsilon", "1e-5"}}));
-  EXPECT_TRUE(refuses(code, "is true, but must be a float", {{"epsilon", true}}));
+  EXPECT_TRUE(refuses(code, "is \"1e-5\" (string), but must be a float", {{"epsilon", "1e-5"}}));
+  EXPECT_TRUE(refuses(code, "is true (bool), but must be a float", {{"epsilon", true}}));
   EXPECT_TRUE(refuses(code, "must be unfused, llama or once", {{"rounding", "twice"}}));
-  EXPECT_TRUE(refuses(code, "\"eps\"; it has epsilon, rounding and gamma_offset", {{"eps", 1}}));
+  EXPECT_TRUE(refuses(code, "\"eps\"; the attributes are epsilon, rounding and gamma_offset",
+                      {{"eps", 1}}));
   EXPECT_TRUE(refuses(code, "given twice", {{"epsilon", 1}, {"epsilon", 2}}));
 }
 

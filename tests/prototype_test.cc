@@ -53,6 +53,9 @@ TEST(Prototype, FaultyNames) {
 
 TEST(Prototype, FaultyPorts) {
   const auto with_output = [](const Port& port) { return unary().output(port); };
+  EXPECT_TRUE(is_faulty(with_output(floats("z").formats({Format::nc1hwc0}).shape_of("w"))
+                            .input(floats("w").formats({Format::nchw})),
+                        "never have its rank"));
   EXPECT_TRUE(is_faulty(Prototype("A", "").kernel(do_nothing), "no output"));
   EXPECT_TRUE(is_faulty(unary().kernel(nullptr), "no kernel"));
   EXPECT_TRUE(is_faulty(unary().check(nullptr), "empty function"));
@@ -90,10 +93,10 @@ TEST(Prototype, FaultyAttributes) {
   EXPECT_TRUE(faulty(AttributeSpec("a", integer, "").default_to(0.5), "must be an integer"));
   EXPECT_TRUE(
       faulty(AttributeSpec("a", string, "").choices({"b", "c"}).default_to("d"), "must be b or c"));
-  EXPECT_TRUE(faulty(
-      AttributeSpec("a", integer_list, "").above(0).default_to(std::vector<std::int64_t>{1, 0}),
-      "must each be above 0"));
+  EXPECT_TRUE(faulty(AttributeSpec("a", integer_list, "").above(0).default_to({1, 0}),
+                     "must each be above 0"));
   EXPECT_TRUE(faulty(AttributeSpec("a", integer, "").choices({1, "b"}), "a choice of a is \"b\""));
+  EXPECT_TRUE(faulty(AttributeSpec("a", integer, "").above(1).below(2), "empty range"));
   EXPECT_TRUE(faulty(AttributeSpec("a", integer, "").choices({}), "empty set"));
   EXPECT_TRUE(faulty(AttributeSpec("a", floating, "").above(1).at_most(1), "empty range"));
   EXPECT_TRUE(faulty(AttributeSpec("a", floating, "").at_least(NAN), "empty range"));
@@ -129,10 +132,8 @@ const std::string& echo() {
                            .default_to(HUGE_VAL))
             .attribute(AttributeSpec("flag", boolean, "").default_to(false))
             .attribute(AttributeSpec("label", string, "").default_to("ab"))
-            .attribute(AttributeSpec("pads", integer_list, "")
-                           .choices({1, 2, 4})
-                           .default_to(std::vector<std::int64_t>{4}))
-            .attribute(AttributeSpec("scales", float_list, "").default_to(std::vector{0.5}))
+            .attribute(AttributeSpec("pads", integer_list, "").choices({1, 2, 4}).default_to({4}))
+            .attribute(AttributeSpec("scales", float_list, "").default_to({0.5}))
             .attribute(AttributeSpec("table", tensor, "").optional())
             .kernel(run));
     return "Echo";
@@ -165,10 +166,11 @@ TEST(Prototype, BadAttributesAreRefusedAtTheCall) {
   const auto refuses = [](const Attributes& attributes, const std::string& text) {
     return refused([&] { call(echo(), {}, attributes); }, ErrorCode::invalid_attribute, text);
   };
-  const std::string names = "; it has count, limit, flag, label, pads, scales and table";
+  const std::string names =
+      "; the attributes are count, limit, flag, label, pads, scales and table";
   EXPECT_TRUE(refuses({}, "count is not given, but is a required attribute" + names));
   EXPECT_TRUE(refuses({{"cuont", 1}}, "no attribute \"cuont\"" + names));
-  EXPECT_TRUE(refuses({{"count", 1.0}}, "must be an integer" + names));
+  EXPECT_TRUE(refuses({{"count", 1.0}}, "is 1 (float), but must be an integer" + names));
   EXPECT_TRUE(refuses({{"count", 10}}, "must be below 10"));
   EXPECT_TRUE(refuses({{"limit", NAN}}, "must be finite"));
   EXPECT_TRUE(refuses({{"limit", 1e300}}, "must be finite"));
@@ -178,6 +180,33 @@ TEST(Prototype, BadAttributesAreRefusedAtTheCall) {
   EXPECT_TRUE(refuses({{"pads", {1.5}}}, "must be a list of int"));
   EXPECT_TRUE(refuses({{"scales", {1e-60}}}, "not vanish"));
   EXPECT_TRUE(refuses({{"table", std::shared_ptr<const Tensor>()}}, "table is null"));
+}
+
+TEST(Prototype, ValuesCanBeWrittenInManyWays) {
+  using Integers = std::vector<std::int64_t>;
+  EXPECT_EQ(std::get<Integers>(Attribute("a", {}).value), Integers());
+  EXPECT_EQ(std::get<Integers>(Attribute("a", Dims{2, 3}).value), (Integers{2, 3}));
+  EXPECT_EQ(std::get<std::vector<double>>(Attribute("a", std::vector{0.5F}).value),
+            std::vector{0.5});
+  EXPECT_EQ(std::get<std::int64_t>(Attribute("a", std::size_t{7}).value), 7);
+  EXPECT_EQ(std::get<double>(Attribute("a", UINT64_MAX).value), 0x1p64);
+  EXPECT_EQ(Attribute("a", std::string_view("NCHW")), Attribute("a", Format::nchw));
+}
+
+TEST(Prototype, UnknownsAreFilledInAlongAChainOfRules) {
+  const std::string name = new_name();
+  register_operator(unary(name).input(floats("b").shape_of("x")).input(floats("a").shape_of("b")));
+  const auto shape = [&](const Dims& x, const Dims& b, const Dims& a) {
+    return infer(name, {{kFloat, x}, {kFloat, b}, {kFloat, a}})[0].shape;
+  };
+  EXPECT_EQ(shape({-1}, {-1}, {4}), (Dims{4}));
+  EXPECT_EQ(shape({-2}, {-2}, {4, -1}), (Dims{4, -1}));
+  EXPECT_TRUE(refused([&] { shape({5}, {-1}, {4}); }, ErrorCode::invalid_shape, "has shape [4]"));
+  EXPECT_TRUE(refused(
+      [&] {
+        shape({5}, {-2}, {4, 4});
+      },
+      ErrorCode::invalid_shape, "has shape [4, 4]"));
 }
 
 TEST(Prototype, MistakesInAKernelAreErrors) {

@@ -31,7 +31,7 @@ void check(const GuardedTensor& x, Format to, const Image& image) {
   const Raw given = x.raw();
   Raw wanted;
   for (const std::int64_t index :
-       reference::trans_data(x.desc(), {x.desc().dtype, image.shape_in(to), {}, to})) {
+       reference::trans_data(x.desc(), {x.desc().dtype, image.shape_in(to), {}, to}, image.c)) {
     wanted.push_back(index < 0 ? 0 : given[index]);
   }
   Attributes attributes{{"format", to}, {"channels", image.c}};
@@ -144,6 +144,11 @@ TEST(TransData, Errors) {
         trans_data(GuardedTensor({DType::int64, {1, 1, 1, 1}}), nchw);
       },
       ErrorCode::invalid_dtype, "int64"));
+  EXPECT_TRUE(refused(
+      [] {
+        infer("TransData", {{DType::int8, {-2}}}, {{"format", nhwc}});
+      },
+      ErrorCode::invalid_format, "only to and from NCHW"));
   EXPECT_TRUE(refused([&] { rms_norm(blocked); }, ErrorCode::invalid_format, "TransData"));
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -15,25 +17,49 @@ namespace normfuse {
 
 /// Integers are also taken where floats are expected. A plan keeps a tensor alive, and relies on it
 /// not to change. Later releases may append alternatives.
-using AttributeValue =
-    std::variant<std::int64_t, double, bool, std::string, std::vector<std::int64_t>,
-                 std::vector<double>, std::shared_ptr<const Tensor>>;
+class AttributeValue
+    : public std::variant<std::int64_t, double, bool, std::string, std::vector<std::int64_t>,
+                          std::vector<double>, std::shared_ptr<const Tensor>> {
+  template <class Number>
+  using List = std::vector<std::conditional_t<std::is_integral_v<Number>, std::int64_t, double>>;
+
+ public:
+  /// `{}` is an empty list.
+  AttributeValue() : variant(List<int>()) {}
+  template <class Number>
+  requires std::is_arithmetic_v<Number> AttributeValue(Number number) {
+    if constexpr (std::is_same_v<Number, bool>) {
+      emplace<bool>(number);
+    } else if constexpr (std::is_floating_point_v<Number>) {
+      emplace<double>(number);
+    } else if (number > 0 && static_cast<std::int64_t>(number) < 0) {
+      emplace<double>(static_cast<double>(number));
+    } else {
+      emplace<std::int64_t>(static_cast<std::int64_t>(number));
+    }
+  }
+  template <std::convertible_to<std::string_view> Text>
+  AttributeValue(const Text& text)
+      : variant(std::in_place_type<std::string>, std::string_view(text)) {}
+  /// For an enumerator such as `Rounding::llama`, which goes by its name.
+  template <class Enum>
+  requires std::is_enum_v<Enum> AttributeValue(Enum choice) : AttributeValue(name_of(choice)) {}
+  template <class Number>
+  requires std::is_arithmetic_v<Number> AttributeValue(std::initializer_list<Number> list)
+      : variant(List<Number>(list.begin(), list.end())) {}
+  template <class Number>
+  requires std::is_arithmetic_v<Number> AttributeValue(const std::vector<Number>& list)
+      : variant(List<Number>(list.begin(), list.end())) {}
+  AttributeValue(const Dims& list) : variant(List<int>(list.begin(), list.end())) {}
+  template <std::convertible_to<std::shared_ptr<const Tensor>> Pointer>
+  AttributeValue(const Pointer& tensor) : variant(std::shared_ptr<const Tensor>(tensor)) {}
+};
 
 struct Attribute {
-  // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading.
-  template <class Value, std::enable_if_t<std::is_convertible_v<Value, AttributeValue>, int> = 0>
-  Attribute(std::string key, Value&& setting)
-      : name(std::move(key)), value(std::forward<Value>(setting)) {}
-  /// For an enumerator such as `Rounding::llama`, which goes by its name.
-  template <class Enum, std::enable_if_t<std::is_enum_v<Enum>, int> = 0>
-  Attribute(std::string key, Enum choice)
-      : Attribute(std::move(key), std::string(name_of(choice))) {}
-  /// For a braced list of numbers, as in `{"pads", {1, 2}}`.
-  template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
-  Attribute(std::string key, std::initializer_list<Number> list)
-      : Attribute(std::move(key),
-                  std::vector<std::conditional_t<std::is_integral_v<Number>, std::int64_t, double>>(
-                      list.begin(), list.end())) {}
+  // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading. The default serves a
+  // braced list.
+  template <std::convertible_to<AttributeValue> Value = AttributeValue>
+  Attribute(std::string key, const Value& setting) : name(std::move(key)), value(setting) {}
 
   friend bool operator==(const Attribute&, const Attribute&) = default;
 

@@ -58,6 +58,13 @@ class NORMFUSE_API Dims {
   std::size_t size_ = 0;
 };
 
+/// The product of a known shape's lengths.
+inline std::int64_t count_elements(const Dims& shape) noexcept {
+  std::int64_t count = 1;
+  for (const std::int64_t length : shape) count *= length;
+  return count;
+}
+
 /// "[8, 4096]".
 NORMFUSE_API std::string to_string(const Dims& dims);
 

@@ -26,7 +26,7 @@ struct OperatorRules;
 /// set the same thing.
 class NORMFUSE_API Port {
  public:
-  /// Works out a property of an output, from checked inputs.
+  /// Works out a property of an output. For a dtype or a format, an input's rank may be unknown.
   template <class T>
   using Inference = std::function<T(const Signature&)>;
 
@@ -53,7 +53,8 @@ class NORMFUSE_API Port {
 
   Port& rank(std::size_t least, std::size_t most);
   Port& shape_of(std::string input);
-  /// That input's last k axes, k >= 1. If it is `in_rows`, they are its row.
+  /// That input's last k axes, k >= 1. If it is `in_rows`, as it must be for an output, they are
+  /// its row.
   Port& trailing_axes_of(std::string input);
   /// For an output. It is not called while an input's rank is unknown, but lengths may be
   /// kUnknownLength.
@@ -68,7 +69,8 @@ class NORMFUSE_API Port {
   Port& one_per_row_of(std::string input);
 
   // A kernel gets row-major tensors unless it says that it takes more. An input that is laid out
-  // otherwise is copied into the workspace for it, and such an output is refused.
+  // otherwise is copied into the workspace for it, and such an output is refused. A desc may
+  // leave row-major strides out, so read them with `strides_of`.
 
   /// Rows (the last axis, if nothing is `in_rows`) are dense, and other axes have any strides.
   Port& dense_rows();
@@ -139,9 +141,14 @@ class NORMFUSE_API Prototype {
   Prototype& input(const Port& port);
   Prototype& output(const Port& port);
   Prototype& attribute(const AttributeSpec& spec);
-  /// Adds a rule that ports cannot express, which calls `Signature::refuse`. It runs before the
-  /// outputs are inferred, and sees what `Port::shape_from` would.
+  // Each of these adds a rule that ports cannot express, which calls `Signature::refuse`. They run
+  // before the outputs are inferred.
+
+  /// For attributes, dtypes and formats. It always runs, so an input's rank may be unknown.
   Prototype& check(Check rule);
+  /// It sees what `Port::shape_from` would.
+  Prototype& check_shapes(Check rule);
+
   /// By default it exists on all products.
   Prototype& only_on(std::vector<Product> products);
 

@@ -40,6 +40,9 @@ struct TensorDesc {
   friend bool operator==(const TensorDesc&, const TensorDesc&) = default;
 };
 
+/// The desc's strides, spelt out if it is row-major.
+NORMFUSE_API Dims strides_of(const TensorDesc& desc);
+
 /// Someone else's memory, to be read. `data` points at the element whose indices are all 0.
 struct ConstTensorView {
   const void* data = nullptr;

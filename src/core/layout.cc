@@ -11,7 +11,7 @@ namespace normfuse {
 void check_shape(const TensorDesc& desc, const Argument& argument, bool allow_unknown) {
   const Dims& shape = desc.shape;
   if (allow_unknown && shape.size() == 1 && shape[0] == kUnknownRank) return;
-  auto bytes = static_cast<std::int64_t>(size_of(desc.dtype));
+  std::int64_t bytes = element_size(desc);
   for (const std::int64_t length : shape) {
     if (length < (allow_unknown ? kUnknownLength : 0) || length > kMaxLength) {
       fail(ErrorCode::invalid_shape, argument.op, ": ", argument.name, " has shape ", shape,
@@ -38,7 +38,7 @@ ByteSpan checked_span(const TensorDesc& desc, const Argument& argument) {
     fail(ErrorCode::invalid_layout, argument.op, ": ", argument.name, " has strides ", desc.strides,
          ", but its shape ", desc.shape, " needs one per axis, or none for row-major");
   }
-  const auto element = static_cast<std::int64_t>(size_of(desc.dtype));
+  const std::int64_t element = element_size(desc);
   const std::int64_t count = count_elements(desc.shape);
   if (desc.strides.empty() || count == 0) return {0, count * element};
 
@@ -58,6 +58,10 @@ ByteSpan checked_span(const TensorDesc& desc, const Argument& argument) {
     }
   }
   return span;
+}
+
+std::int64_t element_size(const TensorDesc& desc) {
+  return static_cast<std::int64_t>(size_of(desc.dtype));
 }
 
 std::int64_t count_elements(const Dims& shape, std::size_t first, std::size_t last) {

@@ -34,14 +34,11 @@ ByteSpan checked_span(const TensorDesc& desc, const Argument& argument);
 
 // The rest need a desc that passed those checks.
 
+/// In bytes, as the signed type that strides have.
+std::int64_t element_size(const TensorDesc& desc);
+
 /// The product of the lengths of the axes [first, last).
 std::int64_t count_elements(const Dims& shape, std::size_t first, std::size_t last);
-inline std::int64_t count_elements(const Dims& shape) {
-  return count_elements(shape, 0, shape.size());
-}
-
-/// The strides, spelt out.
-Dims strides_of(const TensorDesc& desc);
 
 /// Whether the last `axes` axes are row-major without gaps.
 bool is_dense(const TensorDesc& desc, std::size_t axes);

@@ -27,14 +27,14 @@ ElementLoop::ElementLoop(ListView<TensorDesc> inputs, const TensorDesc& output,
       tiling_(tiling),
       stream_(find_stream_copy(target, tiling.streaming)),
       input_count_(inputs.size()),
-      output_size_(static_cast<std::int64_t>(size_of(output.dtype))),
+      output_size_(element_size(output)),
       piece_(tiling.streaming ? SequentialOutput::kMostStreamedBytes / output_size_
                               : std::numeric_limits<std::int64_t>::max()) {
   const bool has_good_runs =
       walk_.run_length() >= kLeastRun || walk_.run_length() % kSpanBlock == 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const TensorDesc& input = inputs[i];
-    input_sizes_[i] = static_cast<std::int64_t>(size_of(input.dtype));
+    input_sizes_[i] = element_size(input);
     if (count_elements(input.shape) == walk_.count() && is_dense(input, input.shape.size())) {
       feeds_[i] = Feed::dense;
     } else if (has_good_runs && walk_.run_strides()[i] == input_sizes_[i]) {

@@ -31,7 +31,7 @@ std::int64_t parts_of(std::int64_t count, std::int64_t each) { return (count + e
 ImageLayout::ImageLayout(const TensorDesc& desc) : format(desc.format) {
   const auto stride = [&](std::size_t axis) -> std::int64_t {
     if (!desc.strides.empty()) return broadcast_stride_bytes(desc, desc.shape.size() - axis);
-    return strides_of(desc)[axis] * static_cast<std::int64_t>(size_of(desc.dtype));
+    return strides_of(desc)[axis] * element_size(desc);
   };
   const std::size_t row_axis = format == Format::nhwc ? 1 : 2;
   const std::size_t channel_axis = format == Format::nchw ? 1 : desc.shape.size() - 1;
@@ -46,15 +46,15 @@ ImageLayout::ImageLayout(const TensorDesc& desc) : format(desc.format) {
   pixel_stride = width == 1 ? row_stride : stride(row_axis + 1);
 }
 
-ImageCopy::ImageCopy(const TensorDesc& from, const TensorDesc& to, const Tiling& tiling,
-                     const Target& target)
+ImageCopy::ImageCopy(const TensorDesc& from, const TensorDesc& to, std::int64_t channels,
+                     const Tiling& tiling, const Target& target)
     : from_(from),
       to_({to.dtype, to.shape, {}, to.format}),
       tiling_(tiling),
-      size_(static_cast<std::int64_t>(size_of(to.dtype))),
+      size_(element_size(to)),
       copy_matrix_(find_matrix_copier(target, size_)),
       stream_(find_stream_copy(target, tiling.streaming)),
-      channels_(to.format == Format::nc1hwc0 ? from_.block : to_.block),
+      channels_(channels),
       padded_channels_(parts_of(channels_, to_.block) * to_.block),
       strips_per_image_(from_.row_stride == from_.width * from_.pixel_stride ? 1 : from_.height),
       pixels_(from_.height * from_.width / strips_per_image_),

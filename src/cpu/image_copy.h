@@ -36,11 +36,11 @@ struct ImageLayout {
   std::int64_t pixel_stride;
 };
 
-/// The formats differ, and the output is row-major and not empty.
+/// The output is row-major and not empty.
 class ImageCopy final : public Kernel {
  public:
-  ImageCopy(const TensorDesc& from, const TensorDesc& to, const Tiling& tiling,
-            const Target& target);
+  ImageCopy(const TensorDesc& from, const TensorDesc& to, std::int64_t channels,
+            const Tiling& tiling, const Target& target);
 
   void run(InputData inputs, OutputData outputs, const Context& context) const override;
   Tiling tiling() const override { return tiling_; }

@@ -36,7 +36,7 @@ Prototype declare_cast() {
                            DType::uint8,   DType::boolean};
   return Prototype("Cast", "Converts to another dtype, with one rounding.")
       .planner(plan)
-      .input(Port("x", "The values.").dtypes(dtypes).formats(plain_formats()).any_strides())
+      .input(Port("x", "The values.").dtypes(dtypes).formats(all_formats()).any_strides())
       .output(Port("y", "The result.")
                   .dtypes(dtypes)
                   .dtype_from(result_dtype, "as dtype says")

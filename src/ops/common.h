@@ -17,13 +17,17 @@ inline std::vector<DType> float_types() {
 /// Those whose axes are not blocked.
 inline std::vector<Format> plain_formats() { return {Format::nd, Format::nchw, Format::nhwc}; }
 
+inline std::vector<Format> all_formats() {
+  return {Format::nd, Format::nchw, Format::nhwc, Format::nc1hwc0};
+}
+
 /// A string attribute whose choices are the names of enumerators.
 template <class Enum>
 AttributeSpec choice_attribute(std::string name, std::string description,
                                const std::vector<Enum>& choices) {
   std::vector<AttributeValue> names;
   names.reserve(choices.size());
-  for (const Enum choice : choices) names.emplace_back(std::string(name_of(choice)));
+  for (const Enum choice : choices) names.emplace_back(choice);
   return AttributeSpec(std::move(name), AttributeKind::string, std::move(description))
       .choices(names);
 }

@@ -51,7 +51,7 @@ Prototype declare_interleave_rope() {
       .input(Port("cos", "[B or 1, N or 1, S or 1, D].").dtype_of("x").rank(4, 4).dense_rows())
       .input(Port("sin", "As cos.").dtype_of("x").shape_of("cos").dense_rows())
       .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
-      .check(check_shapes);
+      .check_shapes(check_shapes);
 }
 
 }  // namespace normfuse

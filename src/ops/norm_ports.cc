@@ -88,7 +88,7 @@ AttributeSpec epsilon_attribute(double default_value) {
 AttributeSpec rounding_attribute(const std::vector<Rounding>& choices) {
   return choice_attribute("rounding", "Where values are rounded to the activation's dtype.",
                           choices)
-      .default_to(text_of(choices.front()));
+      .default_to(choices.front());
 }
 
 AttributeSpec gamma_offset_attribute() {

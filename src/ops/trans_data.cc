@@ -70,20 +70,28 @@ Image plain_image(const Signature& call) {
   return {x[0], agreed(call, "channels", x[1]), x[2], x[3], c0};
 }
 
+void check_formats(const Signature& call) {
+  const Format from = call.inputs()[0].format;
+  const Format to = result_format(call);
+  if ((from == Format::nd || to == Format::nd) && !is_a_copy(from, to)) {
+    call.refuse(ErrorCode::invalid_format, concat("x has format ", from, " and format is ", to,
+                                                  ", but ND converts only to and from NCHW"));
+  }
+}
+
+Image image_of(const Signature& call) {
+  return call.inputs()[0].format == Format::nc1hwc0 ? blocked_image(call) : plain_image(call);
+}
+
 Dims result_shape(const Signature& call) {
   const TensorDesc& x = call.inputs()[0];
   const Format to = result_format(call);
-  if ((x.format == Format::nd || to == Format::nd) && !is_a_copy(x.format, to)) {
-    call.refuse(ErrorCode::invalid_format, concat("x has format ", x.format, " and format is ", to,
-                                                  ", but ND converts only to and from NCHW"));
-  }
   if (x.format == Format::nd && x.shape.size() != 4) {
     if (to == Format::nd && !call.is_given("channels") && !call.is_given("c0")) return x.shape;
     call.refuse(ErrorCode::invalid_shape,
                 concat("x has shape ", x.shape, ", but must have rank 4"));
   }
-  const auto [n, c, h, w, c0] =
-      x.format == Format::nc1hwc0 ? blocked_image(call) : plain_image(call);
+  const auto [n, c, h, w, c0] = image_of(call);
   if (is_a_copy(x.format, to)) return x.shape;
   if (to == Format::nc1hwc0) return {n, blocks_of(c, c0), h, w, c0};
   return to == Format::nhwc ? Dims{n, h, w, c} : Dims{n, c, h, w};
@@ -93,8 +101,9 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
   const SinglePass pass(call, options);
   const TensorDesc& x = call.inputs()[0];
   const TensorDesc& y = call.outputs()[0];
-  if (!is_a_copy(x.format, y.format) && count_elements(y.shape) > 0) {
-    return std::make_unique<cpu::ImageCopy>(x, y, pass.tiling, pass.target);
+  const bool pads = y.format == Format::nc1hwc0 && call.is_given("channels");
+  if ((pads || !is_a_copy(x.format, y.format)) && count_elements(y.shape) > 0) {
+    return std::make_unique<cpu::ImageCopy>(x, y, image_of(call).c, pass.tiling, pass.target);
   }
   const cpu::SpanChain copy = cpu::find_cast(pass.target, x.dtype, y.dtype, CastMode::none, false);
   return std::make_unique<cpu::ElementLoop>(call.inputs(), y, copy, pass.tiling, pass.target);
@@ -110,9 +119,10 @@ AttributeSpec length_attribute(std::string name, std::string description, double
 }  // namespace
 
 Prototype declare_trans_data() {
-  const std::vector formats{Format::nd, Format::nchw, Format::nhwc, Format::nc1hwc0};
+  const std::vector formats = all_formats();
   return Prototype("TransData", "Converts to another format.")
       .planner(plan)
+      .check(check_formats)
       .input(Port("x", "The images.")
                  .dtypes({DType::float32, DType::float16, DType::bfloat16, DType::int32,
                           DType::int16, DType::int8, DType::uint8, DType::boolean})

@@ -104,8 +104,8 @@ Need find_need(const AttributeRules& rules, const AttributeValue& value) {
 }
 
 [[gnu::cold]] std::string list_names(const OperatorRules& op) {
-  return op.attributes.empty() ? "; it has none"
-                               : "; it has " + join(names_of(op.attributes), " and ");
+  return op.attributes.empty() ? "; there are no attributes"
+                               : "; the attributes are " + join(names_of(op.attributes), " and ");
 }
 
 }  // namespace
@@ -133,7 +133,8 @@ std::string text_of_value(const AttributeValue& value) {
 std::optional<std::string> find_fault(const AttributeRules& rules, const AttributeValue& value) {
   const Need need = find_need(rules, value);
   if (!need) return std::nullopt;
-  return concat("is ", text_of_value(value), ", but must ", *need);
+  const std::string kind = is_of_kind(value, rules.kind) ? "" : concat(" (", kind_of(value), ")");
+  return concat("is ", text_of_value(value), kind, ", but must ", *need);
 }
 
 AttributeValues::AttributeValues(const OperatorRules& op, const Attributes& given) : op_(op) {

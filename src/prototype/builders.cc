@@ -219,6 +219,11 @@ Prototype& Prototype::check(Check rule) {
   return *this;
 }
 
+Prototype& Prototype::check_shapes(Check rule) {
+  edit(rules_).shape_checks.push_back(std::move(rule));
+  return *this;
+}
+
 Prototype& Prototype::only_on(std::vector<Product> products) {
   edit(rules_).products = std::move(products);
   return *this;

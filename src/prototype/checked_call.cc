@@ -135,8 +135,9 @@ CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inp
     }
   }
   match_input_shapes(*this);
-  if (has_known_ranks(*this)) {
-    for (const Prototype::Check& check : of.checks) check(*this);
+  for (const Prototype::Check& check : of.checks) check(*this);
+  if (!of.shape_checks.empty() && has_known_ranks(*this)) {
+    for (const Prototype::Check& check : of.shape_checks) check(*this);
   }
 
   for (std::size_t i = 0; i < of.outputs.size(); ++i) {

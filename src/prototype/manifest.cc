@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "prototype/attribute_values.h"
 #include "prototype/rule_texts.h"
 #include "support/fail.h"
 
@@ -13,15 +14,23 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // JSON has no infinity.
-Json number(double value) { return std::isfinite(value) ? Json(value) : Json(text_of(value)); }
+Json number(double value, const AttributeRules& rules) {
+  if (!std::isfinite(value)) return text_of(value);
+  const bool is_whole = item_kind(rules.kind) == AttributeKind::integer &&
+                        std::abs(value) < 0x1p63 && value == std::trunc(value);
+  return is_whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
+}
 
-Json to_json(const AttributeValue& value) {
-  const auto convert = []<class T>(const T& held) -> Json {
+Json to_json(const AttributeValue& value, const AttributeRules& rules) {
+  const auto convert = [&]<class T>(const T& held) -> Json {
     if constexpr (std::is_same_v<T, double>) {
-      return number(held);
+      return number(held, rules);
+    } else if constexpr (std::is_same_v<T, std::int64_t>) {
+      return item_kind(rules.kind) == AttributeKind::integer ? Json(held)
+                                                             : Json(static_cast<double>(held));
     } else if constexpr (std::is_same_v<T, std::vector<double>>) {
       Json list = Json::array();
-      for (const double item : held) list.push_back(number(item));
+      for (const double item : held) list.push_back(number(item, rules));
       return list;
     } else if constexpr (std::is_same_v<T, std::shared_ptr<const Tensor>>) {
       return {{"dtype", name_of(held->dtype())},
@@ -67,12 +76,14 @@ Json describe_attribute(const AttributeRules& rules) {
             {"description", rules.description},
             {"kind", name_of(rules.kind)},
             {"required", rules.is_required()}};
-  if (rules.default_value) json["default"] = to_json(*rules.default_value);
+  if (rules.default_value) json["default"] = to_json(*rules.default_value, rules);
   if (rules.least != kNoLeast)
-    json[rules.least.is_included ? "at_least" : "above"] = number(rules.least.value);
+    json[rules.least.is_included ? "at_least" : "above"] = number(rules.least.value, rules);
   if (rules.most != kNoMost)
-    json[rules.most.is_included ? "at_most" : "below"] = number(rules.most.value);
-  if (rules.choices) json["choices"] = list_of(*rules.choices, to_json);
+    json[rules.most.is_included ? "at_most" : "below"] = number(rules.most.value, rules);
+  if (rules.choices)
+    json["choices"] = list_of(*rules.choices,
+                              [&](const AttributeValue& choice) { return to_json(choice, rules); });
   return json;
 }
 
@@ -82,6 +93,11 @@ std::vector<T> unite(std::vector<T> first, const std::vector<T>& second) {
     if (std::ranges::find(first, value) == first.end()) first.push_back(value);
   }
   return first;
+}
+
+std::vector<std::int64_t> unknown_lengths(std::size_t rank) {
+  std::vector<std::int64_t> shape(rank, kUnknownLength);
+  return shape;
 }
 
 // An operator on one product, with one dtype for its leading tensor.
@@ -100,7 +116,7 @@ class Entry {
     };
     Json defaults = Json::object();
     for (const AttributeRules& rules : op_.attributes) {
-      defaults[rules.name] = rules.default_value ? to_json(*rules.default_value) : Json();
+      defaults[rules.name] = rules.default_value ? to_json(*rules.default_value, rules) : Json();
     }
     return {{"name", concat(op_.name, "_", suffix())},
             {"inputs", list_of(op_.inputs, tensor)},
@@ -127,11 +143,11 @@ class Entry {
   }
 
   std::vector<std::int64_t> shape(const PortRules& port) const {
-    if (port.min_rank == port.max_rank) return std::vector(port.min_rank, kUnknownLength);
+    if (port.min_rank == port.max_rank) return unknown_lengths(port.min_rank);
     const std::vector<Format> all = formats(port);
     const std::optional<std::size_t> rank = rank_of(all.front());
     if (rank && std::ranges::all_of(all, [&](Format format) { return rank_of(format) == rank; })) {
-      return std::vector(*rank, kUnknownLength);
+      return unknown_lengths(*rank);
     }
     if (port.shape_rule == ShapeRule::same_as) return shape(op_.inputs[port.shape_source.index]);
     return {kUnknownRank};
@@ -143,10 +159,10 @@ class Entry {
   DType dtype_;
 };
 
-// The first tensor whose dtype follows no other's.
+// The first required tensor whose dtype follows no other's.
 const PortRules& lead_of(const OperatorRules& op) {
-  const auto found =
-      std::ranges::find_if(op.inputs, [](const PortRules& port) { return !port.dtype.source; });
+  const auto found = std::ranges::find_if(
+      op.inputs, [](const PortRules& port) { return !port.dtype.source && !port.is_optional; });
   return found != op.inputs.end() ? *found : op.outputs.front();
 }
 

@@ -95,7 +95,8 @@ void MemoryRules::check_overlap(std::size_t read, std::size_t written, bool same
   }
   fail(ErrorCode::overlap, signature_.rules.name, ": ", name_of_operand(written), " overlaps ",
        name_of_operand(read), ", but must lie apart from it",
-       may_be_exactly ? ", or be exactly it (the same address and strides)" : "");
+       may_be_exactly ? ", or be exactly it (the same address, shape, strides and element size)"
+                      : "");
 }
 
 void MemoryRules::refuse_address(std::size_t operand, std::uintptr_t address) const {

@@ -111,6 +111,7 @@ struct OperatorRules {
   std::vector<PortRules> outputs{};
   std::vector<AttributeRules> attributes{};
   std::vector<Prototype::Check> checks{};
+  std::vector<Prototype::Check> shape_checks{};
   std::vector<Product> products{kAllProducts.begin(), kAllProducts.end()};
   Prototype::Planner planner{};
   /// The input that is in rows.

@@ -69,6 +69,28 @@ void for_each_input(CheckedCall& call, ShapeRule rule, const Match& match) {
   }
 }
 
+bool has_unknowns(const CheckedCall& call) {
+  return std::ranges::any_of(call.input_descs, [](const TensorDesc& input) {
+    return std::ranges::any_of(input.shape, [](std::int64_t length) { return length < 0; });
+  });
+}
+
+// After matching, a source knows all that its followers do.
+void inform_followers(CheckedCall& call) {
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
+    const PortRules& port = call.rules.inputs[i];
+    Dims& shape = call.input_descs[i].shape;
+    const Dims& source = call.input_descs[port.shape_source.index].shape;
+    if (is_absent(call.input_descs[i]) || has_unknown_rank(source)) continue;
+    if (port.shape_rule == ShapeRule::same_as && has_unknown_rank(shape)) shape = source;
+    const bool follows =
+        port.shape_rule == ShapeRule::same_as || port.shape_rule == ShapeRule::trailing_axes;
+    if (follows && !has_unknown_rank(shape) && shape.size() <= source.size()) {
+      unify_trailing(shape, Dims(std::span(source.end() - shape.size(), source.end())));
+    }
+  }
+}
+
 // The weights say how many axes a row has. Without any, an attribute does, or else it is 1.
 void find_row_axes(CheckedCall& call, std::size_t rows_input) {
   const std::string& attribute = call.rules.inputs[rows_input].axes_attribute;
@@ -118,12 +140,18 @@ bool has_known_ranks(const CheckedCall& call) {
 }
 
 void match_input_shapes(CheckedCall& call) {
-  for_each_input(call, ShapeRule::same_as,
-                 [&](const PortRules& port, const Dims& shape) { match_whole(call, port, shape); });
-  if (call.rules.rows_input) find_row_axes(call, *call.rules.rows_input);
-  for_each_input(call, ShapeRule::trailing_axes, [&](const PortRules& port, const Dims& shape) {
-    match_trailing(call, port, shape);
-  });
+  // What one input tells may have to travel along a chain of rules, a link per round.
+  for (std::size_t rounds = has_unknowns(call) ? call.input_descs.size() : 1; rounds > 0;
+       --rounds) {
+    for_each_input(call, ShapeRule::same_as, [&](const PortRules& port, const Dims& shape) {
+      match_whole(call, port, shape);
+    });
+    if (call.rules.rows_input) find_row_axes(call, *call.rules.rows_input);
+    for_each_input(call, ShapeRule::trailing_axes, [&](const PortRules& port, const Dims& shape) {
+      match_trailing(call, port, shape);
+    });
+    if (rounds > 1) inform_followers(call);
+  }
   if (!call.rules.rows_input) return;
 
   const PortRules& rows = call.rules.inputs[*call.rules.rows_input];

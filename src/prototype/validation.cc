@@ -1,5 +1,7 @@
 // Refuses a faulty prototype, and resolves the names in a sound one.
 #include <algorithm>
+#include <bitset>
+#include <cmath>
 #include <set>
 
 #include "prototype/attribute_values.h"
@@ -20,6 +22,14 @@ bool has_shape_source(const PortRules& port) {
   return port.shape_rule != ShapeRule::any && port.shape_rule != ShapeRule::inferred;
 }
 
+bool is_empty(Bound least, Bound most, bool is_whole) {
+  if (is_whole) {
+    least = {least.is_included ? std::ceil(least.value) : std::floor(least.value) + 1, true};
+    most = {most.is_included ? std::floor(most.value) : std::ceil(most.value) - 1, true};
+  }
+  return !(least.value < most.value) && !(least.is_included && least == most);
+}
+
 class Validator {
  public:
   explicit Validator(OperatorRules& op) : op_(op) {}
@@ -28,7 +38,9 @@ class Validator {
     check_names();
     if (op_.outputs.empty()) refuse("it has no output");
     if (!op_.planner) refuse("it has no kernel");
-    if (std::ranges::any_of(op_.checks, std::logical_not())) refuse("a check is an empty function");
+    if (std::ranges::any_of(op_.checks, std::logical_not()) ||
+        std::ranges::any_of(op_.shape_checks, std::logical_not()))
+      refuse("a check is an empty function");
     if (std::ranges::any_of(op_.products, [](Product p) { return p > kAllProducts.back(); })) {
       refuse("a product must be ", join(kAllProducts));
     }
@@ -42,6 +54,8 @@ class Validator {
     check_no_circle("shape", [](const PortRules& port) {
       return has_shape_source(port) ? std::optional(port.shape_source) : std::nullopt;
     });
+    for (const PortRules& port : op_.inputs) check_ranks_can_agree(port);
+    for (const PortRules& port : op_.outputs) check_ranks_can_agree(port);
   }
 
  private:
@@ -78,10 +92,8 @@ class Validator {
     if (!is_number && (rules.least != kNoLeast || rules.most != kNoMost)) {
       refuse(rules.name, " is a ", rules.kind, ", which has no range");
     }
-    const bool is_one_point = rules.least.is_included && rules.least == rules.most;
-    if (!(rules.least.value < rules.most.value) && !is_one_point) {
+    if (is_empty(rules.least, rules.most, item == AttributeKind::integer))
       refuse(rules.name, " has an empty range");
-    }
     if (rules.choices) {
       if (!is_number && item != AttributeKind::string) {
         refuse(rules.name, " is a ", rules.kind, ", which has no choices");
@@ -200,6 +212,25 @@ class Validator {
     if (choice.inferred ? !choice.inferred->infer : !choice.source && choice.allowed.size() > 1) {
       refuse(port.name, " has no inference for its ", what);
     }
+  }
+
+  std::bitset<kMaxRank + 1> possible_ranks(const PortRules& port) const {
+    std::bitset<kMaxRank + 1> ranks;
+    for (std::size_t rank = port.min_rank; rank <= port.max_rank; ++rank) {
+      ranks[rank] =
+          port.format.source || std::ranges::any_of(port.format.allowed, [&](Format format) {
+            return rank_of(format).value_or(rank) == rank;
+          });
+    }
+    return port.shape_rule == ShapeRule::same_as
+               ? ranks & possible_ranks(op_.inputs[port.shape_source.index])
+               : ranks;
+  }
+
+  void check_ranks_can_agree(const PortRules& port) const {
+    if (possible_ranks(port).none())
+      refuse(port.name, " has the shape of ", port.shape_source.name,
+             ", but can never have its rank");
   }
 
   template <class SourceOf>

@@ -148,7 +148,8 @@ Expected interleave_rope(const ConstTensorView& x, const ConstTensorView& cos,
   Expected expected;
   for (std::size_t at = 0; at < values.size(); ++at) {
     const bool is_second = at % width >= width / 2;
-    const double* pair = &values[at / width * width + 2 * (at % (width / 2))];
+    const double* pair =
+        &values[at / width * width + 2 * (at % width - (is_second ? width / 2 : 0))];
     const double own = pair[is_second ? 1 : 0] * cosines[at];
     const double other = (is_second ? pair[0] : -pair[1]) * sines[at];
     expected.add_from_terms(x.desc.dtype, own + other, std::abs(own) + std::abs(other));
@@ -156,12 +157,13 @@ Expected interleave_rope(const ConstTensorView& x, const ConstTensorView& cos,
   return expected;
 }
 
-std::vector<std::int64_t> trans_data(const TensorDesc& from, const TensorDesc& to) {
+std::vector<std::int64_t> trans_data(const TensorDesc& from, const TensorDesc& to,
+                                     std::int64_t channels) {
   const Image source(from);
   const Image result(to);
   std::vector<std::int64_t> indices(to.shape[0] * result.channels() * result.pixels(), -1);
   for (std::int64_t n = 0; n < to.shape[0]; ++n) {
-    for (std::int64_t c = 0; c < std::min(source.channels(), result.channels()); ++c) {
+    for (std::int64_t c = 0; c < channels; ++c) {
       for (std::int64_t pixel = 0; pixel < result.pixels(); ++pixel) {
         indices[result.index_of(n, c, pixel)] = source.index_of(n, c, pixel);
       }

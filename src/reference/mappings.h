@@ -26,6 +26,7 @@ Expected interleave_rope(const ConstTensorView& x, const ConstTensorView& cos,
 
 /// For each element of `to`, the row-major index of the element of `from` that it is, or -1 for
 /// padding.
-std::vector<std::int64_t> trans_data(const TensorDesc& from, const TensorDesc& to);
+std::vector<std::int64_t> trans_data(const TensorDesc& from, const TensorDesc& to,
+                                     std::int64_t channels);
 
 }  // namespace normfuse::reference

@@ -73,6 +73,17 @@ TEST_F(AclnnMappings, AddBroadcastsAndTakesAnyRealAlpha) {
                      161002, "real number"));
 }
 
+TEST_F(AclnnMappings, AnEarlierCallWithTheOtherZeroLeavesNoTrace) {
+  const GuardedTensor self = GuardedTensor({float32, {1}}).fill({-0.0});
+  const GuardedTensor other = GuardedTensor({float32, {1}}).fill({1});
+  const GuardedTensor out({float32, {1}});
+  for (const float alpha : {-0.0F, 0.0F}) {
+    EXPECT_TRUE(succeeded(run(aclnnAddGetWorkspaceSize, aclnnAdd, of(self), of(other),
+                              scalar(alpha, ACL_FLOAT).get(), of(out))));
+    EXPECT_EQ(out.raw()[0], std::bit_cast<std::uint32_t>(alpha));
+  }
+}
+
 TEST_F(AclnnMappings, InterleaveRopeHasTheDevicesLimits) {
   const auto rope = [&](DType dtype, std::int64_t width) {
     const GuardedTensor x = random_tensor({dtype, {2, 3, 5, width}}, 1);
