@@ -4,6 +4,7 @@ project(normfuse VERSION 0.1.0 LANGUAGES CXX
 
 option(BUILD_TESTING "Build the tests, and the examples that they run" OFF)
 option(NORMFUSE_BENCHMARKS "Build the benchmarks" OFF)
+option(NORMFUSE_PYTHON "Build the Python module" OFF)
 option(NORMFUSE_WERROR "Treat warnings as errors" OFF)
 set(NORMFUSE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -35,6 +36,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_subdirectory(src)
 add_subdirectory(cann)
 include(cmake/install.cmake)
+if(NORMFUSE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(examples)

@@ -1,4 +1,5 @@
-# Sourced by the other scripts: goes to the repository's root, and defines `require` and `build`.
+# Sourced by the other scripts: goes to the repository's root, and defines `require`, `require_python`
+# and `build`.
 # shellcheck shell=bash
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -14,6 +15,9 @@ has_package() {
     qemu-user) command -v "qemu-$(uname -m)" >/dev/null ;;
     libhwy-dev) has_header hwy/base.h ;;
     nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
+    python3-dev) python3 -c 'import os, sys, sysconfig
+sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/dev/null ;;
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
@@ -39,6 +43,29 @@ require() {
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Makes the Python environment of the tests, with python/requirements-dev.txt, and puts it on the
+# PATH. NORMFUSE_PYTHON_ENV names one to use instead.
+require_python() {
+  local env=${NORMFUSE_PYTHON_ENV:-$PWD/build-env} wanted=python/requirements-dev.txt
+  if [[ ! -x $env/bin/python ]]; then
+    echo "Making a Python environment in $env"
+    # conda-forge has a PyTorch for the CPU alone, while pip's brings several GB of CUDA.
+    if ! { command -v micromamba >/dev/null &&
+      micromamba create -y -q -p "$env" -c conda-forge python=3.11 pip 'pytorch-cpu>=2.10'; }; then
+      require python3-dev python3-venv
+      python3 -m venv --clear "$env"
+    fi
+  fi
+  if ! cmp -s "$wanted" "$env/normfuse-requirements.txt"; then
+    echo "Installing with pip, in $env: what $wanted lists"
+    "$env/bin/python" -m pip install -q --disable-pip-version-check -r "$wanted"
+    cp "$wanted" "$env/normfuse-requirements.txt"
+  fi
+  PATH=$env/bin:$PATH
+  # shellcheck disable=SC2034  # The callers pass these to `build`.
+  python_options=(-DNORMFUSE_PYTHON=ON "-DPython_EXECUTABLE=$env/bin/python")
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]

@@ -73,6 +73,17 @@ if(NORMFUSE_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+if(NORMFUSE_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+  foreach(file ${python_tests})
+    cmake_path(GET file STEM name)
+    add_test(NAME Python.${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${file})
+    set_tests_properties(Python.${name} PROPERTIES
+      ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 900 COST 100)
+  endforeach()
+endif()
+
 add_test(NAME Install.MovedPrefix
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
 set_tests_properties(Install.MovedPrefix PROPERTIES

@@ -1,0 +1,38 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+
+function(ask_python variable code)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "${code}" OUTPUT_VARIABLE answer
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${variable} ${answer} PARENT_SCOPE)
+endfunction()
+ask_python(nanobind_ROOT "import nanobind; print(nanobind.cmake_dir())")
+ask_python(numpy_headers "import numpy; print(numpy.get_include())")
+find_package(nanobind CONFIG REQUIRED)
+
+# The library is linked in, so that a wheel is one file that shares no symbol with another copy.
+nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse
+  src/arguments.cc
+  src/dlpack_arrays.cc
+  src/module.cc
+  src/numpy_arrays.cc
+  src/operator.cc
+  src/torch_pool.cc
+  src/torch_tensors.cc)
+# nanobind's own sources are built here, under warnings that are not theirs.
+get_target_property(nanobind_library normfuse_python LINK_LIBRARIES)
+target_compile_options(${nanobind_library} PRIVATE -w)
+target_link_libraries(normfuse_python PRIVATE normfuse_objects normfuse_support ${CMAKE_DL_LIBS})
+target_include_directories(normfuse_python SYSTEM PRIVATE ${numpy_headers})
+target_compile_definitions(normfuse_python PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit_*; local: *; };\n")
+target_link_options(normfuse_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+set_target_properties(normfuse_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/normfuse)
+install(TARGETS normfuse_python DESTINATION normfuse COMPONENT python EXCLUDE_FROM_ALL)
+
+# With these links, this folder of the build serves as PYTHONPATH.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} normfuse/*.py normfuse/torch)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/normfuse)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+endforeach()

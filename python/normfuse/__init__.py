@@ -1,0 +1,70 @@
+"""Fused normalisation operators for transformer models.
+
+The functions take NumPy arrays, PyTorch tensors or anything with DLPack, read them where they lie,
+and return the same kind. Bad arguments raise TypeError or ValueError, and nothing is written.
+`normfuse.torch` has modules, and patches models.
+"""
+
+from normfuse import _core
+from normfuse._functions import (
+    add_layer_norm,
+    add_rms_norm,
+    add_rms_norm_,
+    add_rms_norm_cast,
+    cast,
+    interleave_rope,
+    layer_norm,
+    layer_norm_grad,
+    rms_norm,
+    rms_norm_grad,
+    trans_data,
+)
+from normfuse._results import (
+    AddLayerNormResult,
+    AddRmsNormCastResult,
+    AddRmsNormResult,
+    LayerNormGradResult,
+    LayerNormResult,
+    RmsNormGradResult,
+    RmsNormResult,
+)
+
+__all__ = [
+    "AddLayerNormResult",
+    "AddRmsNormCastResult",
+    "AddRmsNormResult",
+    "LayerNormGradResult",
+    "LayerNormResult",
+    "RmsNormGradResult",
+    "RmsNormResult",
+    "add_layer_norm",
+    "add_rms_norm",
+    "add_rms_norm_",
+    "add_rms_norm_cast",
+    "cast",
+    "get_num_threads",
+    "interleave_rope",
+    "layer_norm",
+    "layer_norm_grad",
+    "rms_norm",
+    "rms_norm_grad",
+    "set_num_threads",
+    "targets",
+    "trans_data",
+]
+__version__ = _core.version
+
+
+def set_num_threads(n: int) -> None:
+    """Use n threads, or for 0 the default. On PyTorch's tensors, which use its threads, a cap."""
+    _core.set_num_threads(n)
+
+
+def get_num_threads() -> int:
+    """The most threads that a call on anything but PyTorch's tensors would use now."""
+    return _core.get_num_threads()
+
+
+def targets() -> list[str]:
+    """The vector targets that can run here, best first. The first is the one in use."""
+    return _core.targets()

@@ -1,0 +1,232 @@
+"""A function per operator."""
+
+from typing import Any, Literal
+
+from normfuse import _operators as ops
+from normfuse._dtypes import name_of
+from normfuse._operators import call
+from normfuse._results import (
+    AddLayerNormResult,
+    AddRmsNormCastResult,
+    AddRmsNormResult,
+    LayerNormGradResult,
+    LayerNormResult,
+    RmsNormGradResult,
+    RmsNormResult,
+)
+
+Array = Any
+"""A NumPy array, a PyTorch tensor, or anything with DLPack."""
+Outputs = tuple[Array | None, ...]
+Rounding = Literal["unfused", "llama", "once"]
+CastMode = Literal["none", "rint", "floor", "ceil", "round", "trunc", "odd"]
+Format = Literal["ND", "NCHW", "NHWC", "NC1HWC0"]
+
+
+def add_rms_norm_cast(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    epsilon: float = 1e-6,
+    *,
+    rounding: Rounding = "unfused",
+    gamma_offset: float = 0.0,
+    out: Outputs | None = None,
+) -> AddRmsNormCastResult:
+    """Add x1 and x2, RMS-normalise the sum over gamma's axes, and give it in two dtypes.
+
+    Args:
+        x1, x2: float16 or bfloat16, alike.
+        gamma: In x1's dtype or float32, with the shape of x1's last axes.
+        epsilon: Added under the root.
+        rounding: "unfused" rounds as separate add, norm and cast would. "llama" also rounds before
+            gamma is applied, as Hugging Face's Llama does. "once" rounds only the results.
+        gamma_offset: Added to gamma in float32. Gemma uses 1.
+        out: For each output, an array to write to, or None for a new one.
+
+    Returns:
+        y1 in float32, y2 in x1's dtype, rstd, and the sum x.
+    """
+    result: AddRmsNormCastResult = call(
+        ops.ADD_RMS_NORM_CAST, (x1, x2, gamma), (epsilon, rounding, gamma_offset), out
+    )
+    return result
+
+
+def add_rms_norm(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    epsilon: float = 1e-6,
+    *,
+    rounding: Rounding = "unfused",
+    gamma_offset: float = 0.0,
+    out: Outputs | None = None,
+) -> AddRmsNormResult:
+    """`add_rms_norm_cast` without y1, and for float32 too. Returns y, rstd and the sum x."""
+    result: AddRmsNormResult = call(
+        ops.ADD_RMS_NORM, (x1, x2, gamma), (epsilon, rounding, gamma_offset), out
+    )
+    return result
+
+
+def add_rms_norm_(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    epsilon: float = 1e-6,
+    *,
+    rounding: Rounding = "unfused",
+    gamma_offset: float = 0.0,
+    out: Array | None = None,
+) -> AddRmsNormResult:
+    """`add_rms_norm` in place: y lands in x1, and the sum in x2. `out` is for rstd."""
+    result: AddRmsNormResult = call(
+        ops.ADD_RMS_NORM, (x1, x2, gamma), (epsilon, rounding, gamma_offset), (x1, out, x2)
+    )
+    return result
+
+
+def rms_norm(
+    x: Array,
+    gamma: Array | None = None,
+    epsilon: float = 1e-6,
+    *,
+    axes: int | None = None,
+    rounding: Rounding = "unfused",
+    gamma_offset: float = 0.0,
+    out: Outputs | None = None,
+) -> RmsNormResult:
+    """Divide each row by its root mean square, and multiply by gamma. Returns y and rstd.
+
+    `axes` is how many trailing axes make a row: by default gamma's, or one. The other arguments
+    are those of `add_rms_norm_cast`.
+    """
+    result: RmsNormResult = call(
+        ops.RMS_NORM, (x, gamma), (axes, epsilon, rounding, gamma_offset), out
+    )
+    return result
+
+
+def layer_norm(
+    x: Array,
+    gamma: Array | None = None,
+    beta: Array | None = None,
+    epsilon: float = 1e-5,
+    *,
+    axes: int | None = None,
+    out: Outputs | None = None,
+) -> LayerNormResult:
+    """Centre each row, divide by its deviation, apply gamma and beta. Returns y, mean and rstd.
+
+    `axes` is how many trailing axes make a row: by default the weights', or one.
+    """
+    result: LayerNormResult = call(ops.LAYER_NORM, (x, gamma, beta), (axes, epsilon), out)
+    return result
+
+
+def add_layer_norm(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    beta: Array,
+    epsilon: float = 1e-5,
+    *,
+    bias: Array | None = None,
+    rounding: Literal["unfused", "once"] = "unfused",
+    out: Outputs | None = None,
+) -> AddLayerNormResult:
+    """`layer_norm` of `(x1 + x2) + bias`. Returns y, mean, rstd and the sum x.
+
+    bias has the shape of gamma or of x1. "unfused" normalises the rounded sum, and "once" the sum
+    itself.
+    """
+    result: AddLayerNormResult = call(
+        ops.ADD_LAYER_NORM, (x1, x2, gamma, beta, bias), (epsilon, rounding), out
+    )
+    return result
+
+
+def rms_norm_grad(
+    dy: Array,
+    x: Array,
+    rstd: Array,
+    gamma: Array | None = None,
+    *,
+    dresidual: Array | None = None,
+    axes: int | None = None,
+    gamma_offset: float = 0.0,
+    out: Outputs | None = None,
+) -> RmsNormGradResult:
+    """The gradients of the RMS norms, from the forward call's x and rstd. Returns dx and dgamma.
+
+    dy has x's dtype or float32. `dresidual`, the gradient of a sum, is added to dx.
+    """
+    result: RmsNormGradResult = call(
+        ops.RMS_NORM_GRAD, (dy, x, rstd, gamma, dresidual), (axes, gamma_offset), out
+    )
+    return result
+
+
+def layer_norm_grad(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    rstd: Array,
+    gamma: Array | None = None,
+    *,
+    dresidual: Array | None = None,
+    axes: int | None = None,
+    out: Outputs | None = None,
+) -> LayerNormGradResult:
+    """The gradients of the LayerNorms, as in `rms_norm_grad`. Returns dx, dgamma and dbeta."""
+    result: LayerNormGradResult = call(
+        ops.LAYER_NORM_GRAD, (dy, x, mean, rstd, gamma, dresidual), (axes,), out
+    )
+    return result
+
+
+def cast(
+    x: Array,
+    dtype: Any,
+    *,
+    mode: CastMode = "none",
+    saturate: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Convert to another dtype, with one rounding.
+
+    Args:
+        x: The values.
+        dtype: A name such as "bfloat16", or NumPy's or PyTorch's dtype.
+        mode: Which neighbour to pick. The default is the nearest, into integers too.
+        saturate: Clamp finite values that would overflow to infinity, or wrap around.
+        out: The array to write to.
+    """
+    return call(ops.CAST, (x,), (name_of(dtype), mode, saturate), out)
+
+
+def trans_data(
+    x: Array,
+    src: Format,
+    dst: Format,
+    *,
+    channels: int | None = None,
+    c0: int | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Convert x, whose shape is in the format `src`, to the format `dst`.
+
+    `channels` is needed to leave NC1HWC0. `c0` is its channels per block: by default 16, or 32 for
+    1-byte elements. Padding is zero.
+    """
+    return call(ops.TRANS_DATA, (x,), (channels, c0, src, dst), out)
+
+
+def interleave_rope(x: Array, cos: Array, sin: Array, *, out: Array | None = None) -> Array:
+    """Rotary position embedding of x [B, N, S, D], whose pairs are neighbours.
+
+    cos and sin have x's shape, or 1 on any axis but the last. The result has the pairs' first
+    members in the first half of each row, and their second members in the other.
+    """
+    return call(ops.INTERLEAVE_ROPE, (x, cos, sin), (), out)

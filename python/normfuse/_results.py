@@ -1,0 +1,63 @@
+"""What the functions with several outputs return.
+
+Arrays are of the inputs' kind. `mean` and `rstd` are float32, with 1 on each normalised axis, and
+`x` is the sum, which is the next residual.
+"""
+
+from typing import Any, NamedTuple
+
+
+class AddRmsNormCastResult(NamedTuple):
+    """The result in float32 (`y1`) and in the inputs' dtype (`y2`), with rstd and the sum."""
+
+    y1: Any
+    y2: Any
+    rstd: Any
+    x: Any
+
+
+class AddRmsNormResult(NamedTuple):
+    """The result, rstd and the sum."""
+
+    y: Any
+    rstd: Any
+    x: Any
+
+
+class RmsNormResult(NamedTuple):
+    """The result and rstd."""
+
+    y: Any
+    rstd: Any
+
+
+class LayerNormResult(NamedTuple):
+    """The result and its statistics."""
+
+    y: Any
+    mean: Any
+    rstd: Any
+
+
+class AddLayerNormResult(NamedTuple):
+    """The result, its statistics and the sum."""
+
+    y: Any
+    mean: Any
+    rstd: Any
+    x: Any
+
+
+class RmsNormGradResult(NamedTuple):
+    """The gradients of x, and in float32 of gamma."""
+
+    dx: Any
+    dgamma: Any
+
+
+class LayerNormGradResult(NamedTuple):
+    """The gradients of x, and in float32 of gamma and beta."""
+
+    dx: Any
+    dgamma: Any
+    dbeta: Any

@@ -1,0 +1,126 @@
+"""A call in which PyTorch has a part to play: autograd, a tracer, or a tensor subclass."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from normfuse import _dtypes
+from normfuse._operators import Operator
+from normfuse.torch._library import EAGER_FUNCTIONS, SCHEMA_TYPES
+
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "ScalarType": (str,),
+    "SymInt?": (int, torch.SymInt, type(None)),
+    "bool": (bool,),
+    "float": (float, int, torch.SymFloat),
+    "int?": (int, torch.SymInt, type(None)),
+    "str": (str,),
+}
+
+
+def dispatch(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...], out: Any) -> Any:
+    if not torch.compiler.is_compiling() and op.native.has_plain_tensors(inputs):
+        results = EAGER_FUNCTIONS[op](*inputs, *attributes)
+    else:
+        results = _through_dispatcher(op, inputs, attributes)
+    if op.result is None:
+        results = (results,)
+    if out is not None:
+        results = _copy_out(op, results, out if isinstance(out, tuple) else (out,))
+    return results[0] if op.result is None else op.result(*results)
+
+
+def _through_dispatcher(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...]) -> Any:
+    for name, tensor in zip(op.inputs, inputs, strict=True):
+        if tensor is not None or not name.endswith("?"):
+            _check_tensor(op, name.rstrip("?"), tensor)
+    if type(inputs[0]) is not torch.Tensor and "torch.distributed.tensor" in sys.modules:
+        # Only then, since importing DTensor takes a second.
+        import normfuse.torch._sharding  # noqa: F401
+
+    values = [_attribute(op, *pair) for pair in zip(op.attributes, attributes, strict=True)]
+    return getattr(torch.ops.normfuse, op.function).default(*inputs, *values)
+
+
+def _check_tensor(op: Operator, name: str, tensor: Any) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise TypeError(
+            f"{op.name}: {name} has type {type(tensor).__name__}, but others are PyTorch tensors"
+        )
+    if tensor.device.type != "cpu":
+        raise ValueError(f"{op.name}: {name} is on {tensor.device}, but must be on the CPU")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise TypeError(f"{op.name}: {name} must be a dense tensor")
+    # PyTorch would drop the tangent without a word.
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(
+            f"{op.name}: {name} has a tangent, but there is no forward-mode gradient"
+        )
+
+
+def _attribute(op: Operator, name: str, value: Any) -> Any:
+    """The value as the schema has it. The dispatcher's own complaint would be a RuntimeError."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    types = _PYTHON_TYPES[SCHEMA_TYPES[name]]
+    if not isinstance(value, types) or isinstance(value, bool) != (bool in types):
+        came, needed = type(value).__name__, types[0].__name__
+        raise TypeError(f"{op.name}: {name.rstrip('?')} has type {came}, but must be {needed}")
+    if name != "dtype":
+        return value
+    if value not in _dtypes.NAMES:
+        raise ValueError(
+            f'{op.name}: dtype is "{value}", but must be one of {", ".join(_dtypes.NAMES)}'
+        )
+    return getattr(torch, value)
+
+
+def _copy_out(op: Operator, results: tuple[torch.Tensor, ...], out: tuple[Any, ...]) -> list[Any]:
+    """Autograd and the compiler understand a copy. All are checked before any is written."""
+    if len(out) != len(results):
+        names = ", ".join(op.outputs)
+        raise TypeError(f"{op.name}: out must be a tuple of an array or None for each of {names}")
+    for index, target in enumerate(out):
+        if target is not None:
+            _check_target(op, op.outputs[index], target, results[index], out[:index])
+    return [
+        result if target is None else target.copy_(result)
+        for result, target in zip(results, out, strict=True)
+    ]
+
+
+def _check_target(
+    op: Operator, name: str, target: Any, result: torch.Tensor, earlier: tuple[Any, ...]
+) -> None:
+    _check_tensor(op, name, target)
+    if target.dtype != result.dtype:
+        raise TypeError(f"{op.name}: {name} has dtype {target.dtype}, but must have {result.dtype}")
+    if target.shape != result.shape:
+        raise ValueError(
+            f"{op.name}: {name} has shape {list(target.shape)}, but must have {list(result.shape)}"
+        )
+    base = target if target._base is None else target._base
+    if torch.is_grad_enabled() and base.requires_grad and base.is_leaf:
+        raise ValueError(f"{op.name}: {name} is a leaf that requires grad, so it cannot be written")
+    if any(
+        stride == 0 and length > 1
+        for stride, length in zip(target.stride(), target.shape, strict=True)
+    ):
+        raise ValueError(f"{op.name}: {name} has elements that share memory")
+    if any(other is not None and _overlap(target, other) for other in earlier):
+        raise ValueError(f"{op.name}: {name} overlaps another output, but must lie apart from it")
+
+
+def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """By byte span as in the library, where there are addresses."""
+    if torch.compiler.is_compiling() or type(a) is not torch.Tensor or type(b) is not torch.Tensor:
+        return a is b
+    return a.numel() > 0 and a.data_ptr() < _end_of(b) and b.data_ptr() < _end_of(a)
+
+
+def _end_of(tensor: torch.Tensor) -> int:
+    reach = sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr() + (reach + 1) * tensor.element_size()

@@ -1,0 +1,47 @@
+// What the kinds of array have in common, and attributes.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <string_view>
+
+#include "normfuse/normfuse.h"
+#include "support/fail.h"
+
+namespace normfuse::python {
+
+namespace nb = nanobind;
+
+/// One argument of a call.
+struct Argument {
+  /// A TypeError for `invalid_dtype` and `missing_argument`, and else a ValueError.
+  template <class... Parts>
+  [[noreturn]] void refuse(ErrorCode code, const Parts&... parts) const {
+    fail(code, op, ": ", name, " ", parts...);
+  }
+  [[noreturn]] void refuse_type(std::string_view needed) const;
+  [[noreturn]] void refuse_dtype() const;
+  [[noreturn]] void refuse_read_only() const {
+    refuse(ErrorCode::invalid_argument, "is read-only, but must be writable");
+  }
+
+  std::string_view op;
+  std::string_view name;
+  nb::handle object;
+  bool is_written = false;
+};
+
+/// Row-major strides are left out, so that equal layouts have equal descs. `strides` may be null.
+TensorDesc describe(const Argument& argument, DType dtype, std::size_t rank,
+                    const std::int64_t* shape, const std::int64_t* strides);
+
+TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor);
+nb::dlpack::dtype to_dlpack(DType dtype);
+
+/// An object that keeps the tensor alive.
+nb::capsule owner_of(Tensor tensor);
+
+AttributeValue attribute_value(const Argument& argument);
+
+}  // namespace normfuse::python

@@ -1,0 +1,48 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "numpy_arrays.h"
+#include "operator.h"
+#include "torch_tensors.h"
+
+namespace normfuse::python {
+namespace {
+
+PyObject* exception_for(ErrorCode code) {
+  if (code == ErrorCode::invalid_dtype || code == ErrorCode::missing_argument)
+    return PyExc_TypeError;
+  return code == ErrorCode::out_of_memory ? PyExc_MemoryError : PyExc_ValueError;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    // A message may quote an environment variable, which need not be UTF-8.
+    PyErr_Format(exception_for(error.code()), "%s", error.what());
+  }
+}
+
+void define(nb::module_& module) {
+  numpy::load();
+  // The operators last as long as PyTorch's dispatcher, which outlives the interpreter.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("version") = NORMFUSE_VERSION;
+  nb::class_<Operator>(module, "Operator")
+      .def(nb::init<std::string, Operator::Names, Operator::Names, Operator::Names>())
+      .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("has_plain_tensors", &Operator::has_plain_tensors)
+      .def("call_as_kernel", &Operator::call_as_kernel);
+  module.def("bind_torch", torch::bind);
+  module.def("set_num_threads", set_num_threads);
+  module.def("get_num_threads", get_num_threads);
+  module.def("targets", targets);
+}
+
+}  // namespace
+}  // namespace normfuse::python
+
+NB_MODULE(_core, module) { normfuse::python::define(module); }

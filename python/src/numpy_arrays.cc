@@ -1,0 +1,94 @@
+#include "numpy_arrays.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <cstring>
+
+namespace normfuse::python::numpy {
+namespace {
+
+static_assert(std::is_same_v<npy_intp, std::int64_t>);
+
+// In the order of DType.
+constexpr std::array kTypeNumbers{NPY_NOTYPE, NPY_FLOAT64, NPY_FLOAT32, NPY_FLOAT16,
+                                  NPY_NOTYPE, NPY_INT64,   NPY_INT32,   NPY_INT16,
+                                  NPY_INT8,   NPY_UINT8,   NPY_BOOL};
+
+// ml_dtypes is imported only when bfloat16 is met, and kept for the life of the process.
+PyArray_Descr* bfloat16() {
+  static PyObject* found = nullptr;
+  if (found == nullptr)
+    found = nb::module_::import_("normfuse._dtypes").attr("numpy_bfloat16")().release().ptr();
+  return reinterpret_cast<PyArray_Descr*>(found);
+}
+
+DType dtype_of(const Argument& argument, const PyArray_Descr& descr) {
+  const int number = descr.type_num == NPY_LONGLONG ? NPY_INT64 : descr.type_num;
+  const auto* found = std::ranges::find(kTypeNumbers, number);
+  if (found != kTypeNumbers.end()) return static_cast<DType>(found - kTypeNumbers.begin());
+  if (!std::string_view(descr.typeobj->tp_name).ends_with("bfloat16") ||
+      number != bfloat16()->type_num)
+    argument.refuse_dtype();
+  return DType::bfloat16;
+}
+
+}  // namespace
+
+void load() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
+
+TensorView view_of(const Argument& argument) {
+  auto* array = reinterpret_cast<PyArrayObject*>(argument.object.ptr());
+  if (!PyArray_CheckExact(array) &&
+      nb::isinstance(argument.object, nb::module_::import_("numpy.ma").attr("MaskedArray"))) {
+    argument.refuse_type("an array without a mask");
+  }
+  if (PyArray_ISBYTESWAPPED(array))
+    argument.refuse(ErrorCode::invalid_layout,
+                    "is byte-swapped, but must be in this machine's order");
+  if (argument.is_written && !PyArray_ISWRITEABLE(array)) argument.refuse_read_only();
+  const DType dtype = dtype_of(argument, *PyArray_DESCR(array));
+  const auto rank = static_cast<std::size_t>(PyArray_NDIM(array));
+  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  const bool is_dense = PyArray_IS_C_CONTIGUOUS(array);
+  std::array<std::int64_t, kMaxRank> strides{};
+  for (std::size_t axis = 0; !is_dense && axis < std::min(rank, kMaxRank); ++axis) {
+    const std::int64_t bytes = PyArray_STRIDES(array)[axis];
+    if (bytes % size != 0 && PyArray_DIMS(array)[axis] > 1) {
+      argument.refuse(ErrorCode::invalid_layout, "has a stride of ", bytes,
+                      " bytes, but its elements have ", size);
+    }
+    strides[axis] = bytes / size;
+  }
+  return {PyArray_DATA(array), describe(argument, dtype, rank, PyArray_DIMS(array),
+                                        is_dense ? nullptr : strides.data())};
+}
+
+nb::object wrap(Tensor tensor) {
+  PyArray_Descr* descr =
+      tensor.dtype() == DType::bfloat16
+          ? bfloat16()
+          : PyArray_DescrFromType(kTypeNumbers[static_cast<std::size_t>(tensor.dtype())]);
+  if (tensor.dtype() == DType::bfloat16) Py_INCREF(descr);
+  const bool is_empty = tensor.data() == nullptr;
+  nb::object array = nb::steal(PyArray_NewFromDescr(
+      &PyArray_Type, descr, static_cast<int>(tensor.shape().size()), tensor.shape().begin(),
+      nullptr, tensor.data(), is_empty ? 0 : NPY_ARRAY_CARRAY, nullptr));
+  if (!array.is_valid()) throw nb::python_error();
+  if (!is_empty && PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                                         owner_of(std::move(tensor)).release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+nb::object plain_scalar(nb::handle object) {
+  return PyArray_IsScalar(object.ptr(), Generic) ? object.attr("item")() : nb::borrow(object);
+}
+
+}  // namespace normfuse::python::numpy

@@ -1,0 +1,65 @@
+#include "torch_pool.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace normfuse::python::torch {
+namespace {
+
+// In a forked child, OpenMP would wait for ever on threads that are gone.
+std::atomic<bool> in_forked_child = false;
+
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+}
+
+// These are stable C functions, so that one build serves every PyTorch. Each returns 0 for success.
+class TorchPool final : public ThreadPool {
+ public:
+  explicit TorchPool(void* library)
+      : get_num_threads_(reinterpret_cast<GetNumThreads>(dlsym(library, "torch_get_num_threads"))),
+        parallel_for_(reinterpret_cast<ParallelFor>(dlsym(library, "torch_parallel_for"))) {}
+
+  bool is_usable() const { return get_num_threads_ != nullptr && parallel_for_ != nullptr; }
+
+  int worker_count() const override {
+    std::uint32_t count = 1;
+    return in_forked_child || get_num_threads_(&count) != 0 ? 1 : static_cast<int>(count);
+  }
+
+  // It fails only if a task throws, which none does.
+  void parallel_for(int count, Task task, const void* state) override {
+    struct Work {
+      Task task;
+      const void* state;
+    } work{task, state};
+    const auto run = [](std::int64_t first, std::int64_t last, void* context) {
+      const auto& [function, argument] = *static_cast<const Work*>(context);
+      for (auto index = static_cast<int>(first); index < last; ++index) function(argument, index);
+    };
+    parallel_for_(0, count, 1, run, &work);
+  }
+
+ private:
+  using GetNumThreads = std::int32_t (*)(std::uint32_t*);
+  using ParallelFor = std::int32_t (*)(std::int64_t, std::int64_t, std::int64_t grain,
+                                       void (*)(std::int64_t, std::int64_t, void*), void*);
+
+  GetNumThreads get_num_threads_;
+  ParallelFor parallel_for_;
+};
+
+}  // namespace
+
+ThreadPool* find_pool() {
+  void* library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return nullptr;
+  // Never destroyed: a daemon thread may be in a kernel when the process ends.
+  static auto* const pool = new TorchPool(library);
+  return pool->is_usable() ? pool : nullptr;
+}
+
+}  // namespace normfuse::python::torch

@@ -1,0 +1,158 @@
+#include "torch_tensors.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+
+#include "torch_pool.h"
+
+namespace normfuse::python::torch {
+namespace {
+
+// The start of DLPack's table for exchanges without Python, which lends a tensor in nanoseconds.
+struct ExchangeApi {
+  std::uint32_t major_version;
+  std::uint32_t minor_version;
+  const void* older;
+  std::array<const void*, 3> owning_functions;
+  int (*borrow)(void* object, nb::dlpack::dltensor* tensor);
+};
+
+nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
+
+struct Torch {
+  explicit Torch(nb::tuple given) : watchers(std::move(given)) {
+    const nb::object table = nb::getattr(tensor_type, "__dlpack_c_exchange_api__", nb::none());
+    if (PyCapsule_IsValid(table.ptr(), "dlpack_exchange_api") != 0) {
+      exchange =
+          static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"));
+    }
+    if (pool == nullptr || exchange == nullptr || exchange->major_version != 1 ||
+        exchange->borrow == nullptr) {
+      throw nb::import_error("normfuse needs PyTorch 2.10 or later");
+    }
+    for (std::size_t i = 1; i < dtypes.size(); ++i)
+      dtypes[i] = module.attr(text_of(static_cast<DType>(i)).c_str());
+  }
+
+  nb::module_ module = nb::module_::import_("torch");
+  nb::object tensor_type = module.attr("Tensor");
+  nb::object parameter_type = module.attr("nn").attr("Parameter");
+  nb::object is_neg = tensor_type.attr("is_neg");
+  nb::object is_grad_enabled = module.attr("is_grad_enabled");
+  nb::object increment_version = module.attr("_C").attr("_increment_version");
+  nb::object empty = module.attr("empty");
+  nb::object empty_keywords = nb::make_tuple(interned("dtype"), interned("device"));
+  nb::object cpu = module.attr("device")("cpu");
+  nb::object requires_grad = tensor_type.attr("requires_grad");
+  nb::tuple watchers;
+  std::array<nb::object, static_cast<std::size_t>(DType::boolean) + 1> dtypes;
+  const ExchangeApi* exchange = nullptr;
+  ThreadPool* pool = find_pool();
+};
+
+// Never destroyed, since Python may be gone by then.
+const Torch* bound = nullptr;
+
+// These run some twenty times a call, so they do without nanobind's generality.
+bool is_true(PyObject* new_reference) {
+  if (new_reference == nullptr) throw nb::python_error();
+  return PyObject_IsTrue(nb::steal(new_reference).ptr()) != 0;
+}
+
+bool ask(nb::handle function) { return is_true(PyObject_CallNoArgs(function.ptr())); }
+
+bool is_neg(nb::handle tensor) {
+  return is_true(PyObject_CallOneArg(bound->is_neg.ptr(), tensor.ptr()));
+}
+
+bool requires_grad(nb::handle tensor) {
+  PyObject* property = bound->requires_grad.ptr();
+  return is_true(Py_TYPE(property)->tp_descr_get(property, tensor.ptr(), nullptr));
+}
+
+// PyTorch's allocator does not ask for them, and faulting in 4 KiB pages takes several times as
+// long as any operator takes to fill them.
+void advise_huge_pages(void* data, std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  if (bytes < 2 * kHugePage) return;
+  const std::size_t head = (0 - reinterpret_cast<std::uintptr_t>(data)) % kHugePage;
+  madvise(static_cast<char*>(data) + head, (bytes - head) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+}  // namespace
+
+void bind(const nb::tuple& watchers) {
+  if (bound == nullptr) bound = new Torch(watchers);
+}
+
+bool is_tensor(nb::handle object) {
+  if (bound != nullptr)
+    return PyObject_TypeCheck(object.ptr(),
+                              reinterpret_cast<PyTypeObject*>(bound->tensor_type.ptr()));
+  const nb::object type =
+      nb::getattr(nb::handle(PyImport_GetModuleDict()).attr("get")("torch"), "Tensor", nb::none());
+  return type.is_type() && nb::isinstance(object, type);
+}
+
+bool are_plain(std::span<const nb::handle> objects) {
+  if (bound == nullptr) return false;
+  for (const nb::handle watcher : bound->watchers) {
+    if (ask(watcher)) return false;
+  }
+  return std::ranges::all_of(objects, [&](nb::handle object) {
+    const bool is_plain =
+        object.type().is(bound->tensor_type) || object.type().is(bound->parameter_type);
+    return object.is_none() || (is_plain && !is_neg(object));
+  });
+}
+
+bool need_autograd(std::span<const nb::handle> objects) {
+  return ask(bound->is_grad_enabled) && std::ranges::any_of(objects, [](nb::handle object) {
+           return !object.is_none() && requires_grad(object);
+         });
+}
+
+TensorView view_of(const Argument& argument) {
+  nb::dlpack::dltensor tensor;
+  const bool is_lent = bound->exchange->borrow(argument.object.ptr(), &tensor) == 0;
+  if (is_lent && tensor.device.device_type == nb::device::cpu::value)
+    return python::view_of(argument, tensor);
+  PyErr_Clear();
+  if (!nb::cast<bool>(argument.object.attr("is_cpu"))) {
+    argument.refuse(ErrorCode::unsupported, "is on ",
+                    nb::str(nb::getattr(argument.object, "device")).c_str(),
+                    ", but must be on the CPU");
+  }
+  argument.refuse(ErrorCode::invalid_dtype, "must be a dense tensor of an ordinary dtype");
+}
+
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
+  nb::list shape;
+  std::size_t bytes = size_of(desc.dtype);
+  for (const std::int64_t length : desc.shape) {
+    shape.append(length);
+    bytes *= length;
+  }
+  const std::array arguments{shape.ptr(), bound->dtypes[static_cast<std::size_t>(desc.dtype)].ptr(),
+                             bound->cpu.ptr()};
+  nb::object tensor = nb::steal(
+      PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr()));
+  if (!tensor.is_valid()) throw nb::python_error();
+  data = view_of({argument.op, argument.name, tensor}).data;
+  advise_huge_pages(data, bytes);
+  return tensor;
+}
+
+void bump_versions(std::span<const nb::handle> tensors) {
+  nb::list written;
+  for (const nb::handle tensor : tensors) {
+    if (!tensor.is_none()) written.append(tensor);
+  }
+  bound->increment_version(written);
+}
+
+ThreadPool* pool() { return bound->pool; }
+
+}  // namespace normfuse::python::torch

@@ -1,0 +1,24 @@
+// PyTorch's tensors, with no link to PyTorch. All but `is_tensor` needs `bind` to have been called.
+#pragma once
+
+#include "arguments.h"
+
+namespace normfuse::python::torch {
+
+/// Each of `watchers` says whether something, such as a tracer, has to see every operator now.
+void bind(const nb::tuple& watchers);
+
+bool is_tensor(nb::handle object);
+
+/// Whether the dispatcher would do nothing for these, which may be anything, but see to autograd.
+bool are_plain(std::span<const nb::handle> objects);
+/// For plain tensors, and None.
+bool need_autograd(std::span<const nb::handle> objects);
+
+TensorView view_of(const Argument& argument);
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
+/// Tells autograd that they have been written.
+void bump_versions(std::span<const nb::handle> tensors);
+ThreadPool* pool();
+
+}  // namespace normfuse::python::torch
