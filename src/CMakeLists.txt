@@ -72,6 +72,12 @@ set_source_files_properties(
   cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/vector_casts.cc
   PROPERTIES COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
+if(NORMFUSE_SANITIZE MATCHES address)
+  # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
+  set_property(
+    SOURCE cpu/arithmetic.cc cpu/grad_passes.cc cpu/norm_stages.cc cpu/norm_write.cc cpu/vector_casts.cc
+    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
 
 add_library(normfuse SHARED)
 add_library(normfuse::normfuse ALIAS normfuse)

@@ -133,36 +133,31 @@ TEST_P(CastFrom, KeepsTheOrderAtEveryKindOfLength) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, CastFrom, testing::ValuesIn(kAllTypes),
-                         [](const auto& test) { return std::string(name_of(test.param)); });
+std::string name_of_test(const testing::TestParamInfo<DType>& test) {
+  return std::string(name_of(test.param));
+}
 
-TEST(Cast, Float32AtAndBesideEveryTieOfEachHalfType) {
+INSTANTIATE_TEST_SUITE_P(, CastFrom, testing::ValuesIn(kAllTypes), name_of_test);
+
+class CastToHalf : public testing::TestWithParam<DType> {};
+
+TEST_P(CastToHalf, AtAndBesideEveryTie) {
+  const DType from = GetParam();
   for (const DType to : kHalfTypes) {
     Raw values;
     for (std::uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
       const double inner = reference::decode(to, bits);
       if (!std::isfinite(inner)) continue;
-      const std::uint32_t tie = reference::encode(
-          float32, inner + std::copysign(reference::spacing(to, inner) / 2, inner));
+      const double middle = inner + std::copysign(reference::spacing(to, inner) / 2, inner);
+      const std::uint64_t tie =
+          from == float64 ? std::bit_cast<std::uint64_t>(middle) : reference::encode(from, middle);
       values.insert(values.end(), {tie - 1, tie, tie + 1});
     }
-    check_all_modes(float32, values, {to});
+    check_all_modes(from, values, {to});
   }
 }
 
-TEST(Cast, Float64AtAndBesideEveryTieOfEachHalfType) {
-  for (const DType to : kHalfTypes) {
-    Raw values;
-    for (std::uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
-      const double inner = reference::decode(to, bits);
-      if (!std::isfinite(inner)) continue;
-      const auto tie = std::bit_cast<std::uint64_t>(
-          inner + std::copysign(reference::spacing(to, inner) / 2, inner));
-      values.insert(values.end(), {tie - 1, tie, tie + 1});
-    }
-    check_all_modes(float64, values, {to});
-  }
-}
+INSTANTIATE_TEST_SUITE_P(, CastToHalf, testing::Values(float32, float64), name_of_test);
 
 template <class T, class From>
 std::vector<T> cast_of(const std::vector<From>& values, CastOptions options = {}) {

@@ -59,6 +59,7 @@ struct Attribute {
   // Not an aggregate, so that `{{"epsilon", 1e-5}}` has only one reading. The default serves a
   // braced list.
   template <std::convertible_to<AttributeValue> Value = AttributeValue>
+  // NOLINTNEXTLINE(modernize-pass-by-value): GCC 12 sees uninitialised reads in moving a variant
   Attribute(std::string key, const Value& setting) : name(std::move(key)), value(setting) {}
 
   friend bool operator==(const Attribute&, const Attribute&) = default;

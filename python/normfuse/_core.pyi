@@ -5,7 +5,13 @@ version: str
 
 class Operator:
     def __init__(
-        self, name: str, inputs: Sequence[str], attributes: Sequence[str], outputs: Sequence[str], /
+        self,
+        name: str,
+        inputs: Sequence[str],
+        attributes: Sequence[str],
+        kinds: Sequence[str],
+        outputs: Sequence[str],
+        /,
     ) -> None:
         """An attribute that ends in `?` may be None, and `src` is the first input's format."""
 

@@ -19,7 +19,7 @@ NAMES = (
 )
 
 # Asking NumPy for a name takes longer than a small cast does.
-_numpy_names: dict[Any, str] = {}
+_numpy_names: dict[Any, str] = {np.dtype(name).type: name for name in NAMES if name != "bfloat16"}
 
 
 def name_of(dtype: Any) -> str:

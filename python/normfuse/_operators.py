@@ -5,6 +5,20 @@ from typing import Any
 
 from normfuse import _core, _results
 
+KINDS: dict[str, type] = {
+    "axes?": int,
+    "c0?": int,
+    "channels?": int,
+    "dtype": str,
+    "epsilon": float,
+    "format": str,
+    "gamma_offset": float,
+    "mode": str,
+    "rounding": str,
+    "saturate": bool,
+    "src": str,
+}
+
 
 class Operator:
     """An operator's names, in the order that the library and PyTorch's schema have them.
@@ -20,7 +34,8 @@ class Operator:
         self.result = result
         self.outputs: tuple[str, ...] = result._fields if result else ("y",)
         plain_inputs = [input_.rstrip("?") for input_ in self.inputs]
-        self.native = _core.Operator(name, plain_inputs, self.attributes, self.outputs)
+        kinds = [KINDS[attribute].__name__ for attribute in self.attributes]
+        self.native = _core.Operator(name, plain_inputs, self.attributes, kinds, self.outputs)
 
 
 def call(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...], out: Any) -> Any:

@@ -66,12 +66,14 @@ nb::capsule owner_of(Tensor tensor) {
   return owner;
 }
 
-AttributeValue attribute_value(const Argument& argument) {
+AttributeValue attribute_value(const Argument& argument, std::string_view kind) {
   const nb::object value = numpy::plain_scalar(argument.object);
-  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
-  if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
-  if (std::string text; PyUnicode_Check(value.ptr()) && nb::try_cast(value, text)) return text;
-  if (!PyLong_Check(value.ptr())) argument.refuse_type("a number or a string");
+  const bool is_bool = PyBool_Check(value.ptr());
+  if (kind == "float" && PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (kind == "bool" && is_bool) return value.ptr() == Py_True;
+  if (std::string text; kind == "str" && nb::try_cast(value, text)) return text;
+  if ((kind != "int" && kind != "float") || is_bool || !PyLong_Check(value.ptr()))
+    argument.refuse_type(kind);
   if (std::int64_t number = 0; nb::try_cast(value, number)) return number;
   argument.refuse(ErrorCode::invalid_attribute, "must fit in 64 bits");
 }

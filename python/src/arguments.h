@@ -42,6 +42,7 @@ nb::dlpack::dtype to_dlpack(DType dtype);
 /// An object that keeps the tensor alive.
 nb::capsule owner_of(Tensor tensor);
 
-AttributeValue attribute_value(const Argument& argument);
+/// `kind` is "bool", "int", "float" or "str".
+AttributeValue attribute_value(const Argument& argument, std::string_view kind);
 
 }  // namespace normfuse::python

@@ -32,7 +32,8 @@ void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("version") = NORMFUSE_VERSION;
   nb::class_<Operator>(module, "Operator")
-      .def(nb::init<std::string, Operator::Names, Operator::Names, Operator::Names>())
+      .def(nb::init<std::string, Operator::Names, Operator::Names, Operator::Names,
+                    Operator::Names>())
       .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("has_plain_tensors", &Operator::has_plain_tensors)
       .def("call_as_kernel", &Operator::call_as_kernel);

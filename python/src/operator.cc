@@ -88,9 +88,11 @@ class Operator::Run {
         argument.name.remove_suffix(1);
       }
       if (argument.name == "src") {
-        input_descs_[0].format = format_named(argument, attribute_value(argument));
+        input_descs_[0].format =
+            format_named(argument, attribute_value(argument, op_.kinds_.at(i)));
       } else {
-        attributes_.emplace_back(std::string(argument.name), attribute_value(argument));
+        attributes_.emplace_back(std::string(argument.name),
+                                 attribute_value(argument, op_.kinds_.at(i)));
       }
     }
   }
@@ -153,10 +155,11 @@ class Operator::Run {
   std::array<nb::object, kMostOutputs> new_objects_;
 };
 
-Operator::Operator(std::string name, Names inputs, Names attributes, Names outputs)
+Operator::Operator(std::string name, Names inputs, Names attributes, Names kinds, Names outputs)
     : name_(std::move(name)),
       inputs_(std::move(inputs)),
       attributes_(std::move(attributes)),
+      kinds_(std::move(kinds)),
       outputs_(std::move(outputs)) {
   if (inputs_.empty() || inputs_.size() > kMostTensors - kMostOutputs ||
       outputs_.size() > kMostOutputs) {
@@ -187,7 +190,12 @@ nb::object Operator::call(const nb::tuple& inputs, const nb::tuple& attributes, 
   const bool is_torch = std::ranges::any_of(objects, is_torch_tensor);
   if (is_torch && (!torch::are_plain(objects) || torch::need_autograd(objects)))
     return nb::borrow(Py_NotImplemented);
-  const nb::tuple results = Run(*this, objects, is_torch)(attributes);
+  nb::tuple results;
+  try {
+    results = Run(*this, objects, is_torch)(attributes);
+  } catch (const torch::NoMemoryToLend&) {
+    return nb::borrow(Py_NotImplemented);
+  }
   if (is_torch && !out.is_none()) torch::bump_versions(std::span(objects).subspan(inputs_.size()));
   if (result_type.is_none()) return results[0];
   // A named tuple's own constructor is Python code.

@@ -14,7 +14,7 @@ class Operator {
  public:
   using Names = std::vector<std::string>;
 
-  Operator(std::string name, Names inputs, Names attributes, Names outputs);
+  Operator(std::string name, Names inputs, Names attributes, Names kinds, Names outputs);
 
   nb::object call(const nb::tuple& inputs, const nb::tuple& attributes, nb::handle out,
                   nb::handle result_type);
@@ -33,6 +33,7 @@ class Operator {
   std::string name_;
   Names inputs_;
   Names attributes_;
+  Names kinds_;
   Names outputs_;
   /// Guarded by the GIL.
   PlanCache plans_;

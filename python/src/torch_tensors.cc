@@ -125,7 +125,9 @@ TensorView view_of(const Argument& argument) {
                     nb::str(nb::getattr(argument.object, "device")).c_str(),
                     ", but must be on the CPU");
   }
-  argument.refuse(ErrorCode::invalid_dtype, "must be a dense tensor of an ordinary dtype");
+  throw NoMemoryToLend(
+      ErrorCode::invalid_dtype,
+      concat(argument.op, ": ", argument.name, " must be a dense tensor of an ordinary dtype"));
 }
 
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {

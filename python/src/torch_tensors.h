@@ -15,6 +15,11 @@ bool are_plain(std::span<const nb::handle> objects);
 /// For plain tensors, and None.
 bool need_autograd(std::span<const nb::handle> objects);
 
+/// Thrown for a tensor that only looks plain, such as a batch of gradients.
+struct NoMemoryToLend : Error {
+  using Error::Error;
+};
+
 TensorView view_of(const Argument& argument);
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
 /// Tells autograd that they have been written.

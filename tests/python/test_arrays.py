@@ -145,6 +145,8 @@ def read_only(array):
         ({"x": OnAGpu(ones(2, 8))}, ValueError, "must be on the CPU"),
         ({"epsilon": -1}, ValueError, "at least 0"),
         ({"epsilon": None}, TypeError, "epsilon has type NoneType"),
+        ({"axes": 1.5}, TypeError, "axes has type float, but must be int"),
+        ({"rounding": 3}, TypeError, "must be str"),
         ({"axes": 2**70}, ValueError, "64 bits"),
         ({"axes": 2}, ValueError, "agree with axes"),
         ({"rounding": "Llama"}, ValueError, "unfused, llama or once"),

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 import transformers
 from torch import nn
+from torch.nn.utils import parametrize, prune
 
 import normfuse.torch
 from normfuse.torch import patch, unpatch
@@ -115,7 +116,8 @@ def test_a_patched_model_compiles_copies_and_changes_dtype():
     patch(model)
     assert type(other.norm).__name__ == "LlamaRMSNorm"
     assert isinstance(model.norm, normfuse.torch.RMSNorm)
-    assert model.norm.variance_epsilon == 1e-5
+    assert model.norm.variance_epsilon == model.norm.eps == 1e-5
+    assert "PatchedRMSNorm((64,), eps=1e-05" in repr(model)
     assert not patch(model).swapped
     x = torch.randn(2, 7, 64)
     assert torch.equal(
@@ -151,6 +153,41 @@ def test_hooks_and_sharing_are_kept():
     model(torch.randn(2, 8))
     assert model[0] is model[2]
     assert seen == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda norm: prune.l1_unstructured(norm, "bias", 0.25),
+        lambda norm: prune.l1_unstructured(norm, "weight", 0.25),
+        lambda norm: parametrize.register_parametrization(norm, "weight", nn.Tanh()),
+        lambda norm: setattr(norm, "eps", 10.0),
+        lambda norm: setattr(norm, "bias", None),
+        lambda norm: norm.reset_parameters(),
+    ],
+)
+def test_a_change_after_patching_counts(change):
+    x, results = torch.randn(3, 8), []
+    for is_patched in False, True:
+        model = nn.Sequential(nn.LayerNorm(8))
+        model[0].weight.data, model[0].bias.data = torch.arange(1.0, 9), torch.arange(8.0)
+        assert not is_patched or patch(model).swapped
+        change(model[0])
+        y = model(x)
+        results.append([y, *torch.autograd.grad(y.square().sum(), list(model.parameters()))])
+    torch.testing.assert_close(*results)
+
+
+def test_transforms_work_on_a_patched_model():
+    model, x = nn.Sequential(nn.LayerNorm(8), nn.RMSNorm(8)), torch.randn(8)
+
+    def jacobians():
+        batched = torch.autograd.functional.jacobian(model, x, vectorize=True)
+        return batched, torch.func.jacrev(model)(x), torch.func.jacfwd(model)(x)
+
+    wanted = jacobians()
+    assert len(patch(model).swapped) == 2
+    torch.testing.assert_close(jacobians(), wanted)
 
 
 class Custom(nn.Module):
@@ -193,6 +230,23 @@ def test_a_norm_is_known_by_its_numbers():
         (Custom(lambda m, x, h: (h * m.weight.detach()).to(x.dtype)), "gradients"),
         (Custom(lambda m, x, h: x.copy_(h * m.weight)), "writes to its input"),
         (Custom(lambda m, x, h: (h, x)), "one tensor"),
+        (
+            Custom(
+                lambda m, x, h: (F.normalize(x.float(), dim=-1) * 32**0.5 * m.weight).to(x.dtype)
+            ),
+            "match no formula",
+        ),
+        (Custom(lambda m, x, h: (h.clamp(-5.5, 5.5) * m.weight).to(x.dtype)), "match no formula"),
+        (Custom(lambda m, x, h: (h.nan_to_num() * m.weight).to(x.dtype)), "match no formula"),
+        (
+            Custom(
+                lambda m, x, h: (h * m.weight).to(
+                    torch.float16 if torch.is_autocast_enabled("cpu") else x.dtype
+                )
+            ),
+            "under autocast",
+        ),
+        (nn.LayerNorm(0), "raises"),
         (nn.GroupNorm(1, 32), "raises"),
         (nn.BatchNorm1d(32), "just a weight and a bias"),
         (nn.PReLU(32), ""),

@@ -38,6 +38,12 @@ def plain_rope(x, cos, sin):
     return (torch.cat([first, second], -1) * cos + torch.cat([-second, first], -1) * sin,)
 
 
+def in_place_inside_qkv(x, gamma):
+    qkv = x * 1
+    normfuse.rms_norm(qkv[0], gamma, out=(qkv[0], None))
+    return (qkv,)
+
+
 def plain_blocks(x):
     return (F.pad(x, (0, 1)).reshape(2, 3, 4, 2, 3).permute(0, 3, 1, 2, 4),)
 
@@ -49,6 +55,11 @@ CASES = {
         lambda x, g: normfuse.rms_norm(x, g, gamma_offset=1)[:1],
         lambda x, g: (plain_rms(x, g, 1),),
         [X, (5, 24)],
+    ),
+    "rms_norm_in_place": (
+        in_place_inside_qkv,
+        lambda x, g: (torch.cat([plain_rms(x[:1], g), x[1:]]),),
+        [X, ROW],
     ),
     "rms_norm_bare": (
         lambda x: normfuse.rms_norm(x, axes=2)[:1],
@@ -227,6 +238,17 @@ def test_out_keeps_the_gradient():
     assert torch.equal(
         *(torch.autograd.grad(z[0].sum(), x)[0] for z in (y, normfuse.rms_norm(x).y))
     )
+
+
+def test_an_out_that_autograd_refuses_is_refused_before_any_write():
+    (gamma,) = leaves(ROW)
+    with torch.inference_mode():
+        from_inference = torch.ones(X)
+    for x2 in from_inference, (leaves(X)[0].repeat(2, 1, 1)).chunk(2)[0]:
+        x1 = torch.zeros(X)
+        with pytest.raises(ValueError, match="cannot"):
+            normfuse.add_rms_norm_(x1, x2, gamma)
+        assert not x1.any()
 
 
 def test_gradients_that_do_not_exist_are_errors():

@@ -8,29 +8,54 @@ import torch
 from torch.autograd import forward_ad
 
 from normfuse import _dtypes
-from normfuse._operators import Operator
-from normfuse.torch._library import EAGER_FUNCTIONS, SCHEMA_TYPES
+from normfuse._operators import KINDS, Operator
+from normfuse.torch._library import EAGER_FUNCTIONS
 
-_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
-    "ScalarType": (str,),
-    "SymInt?": (int, torch.SymInt, type(None)),
-    "bool": (bool,),
-    "float": (float, int, torch.SymFloat),
-    "int?": (int, torch.SymInt, type(None)),
-    "str": (str,),
+_ACCEPTED: dict[type, tuple[type, ...]] = {
+    bool: (bool,),
+    float: (float, int, torch.SymFloat),
+    int: (int, torch.SymInt, type(None)),
+    str: (str,),
 }
+# The inputs that no gradient needs.
+_UNSAVED = ("x1", "x2", "beta", "beta?", "bias?")
 
 
 def dispatch(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...], out: Any) -> Any:
-    if not torch.compiler.is_compiling() and op.native.has_plain_tensors(inputs):
+    targets = out if isinstance(out, tuple) else (out,)
+    if out is not None and torch.is_grad_enabled():
+        inputs = tuple(
+            x if name in _UNSAVED else _kept_from(targets, x)
+            for name, x in zip(op.inputs, inputs, strict=True)
+        )
+    if not torch.compiler.is_compiling() and _are_plain(op, inputs):
         results = EAGER_FUNCTIONS[op](*inputs, *attributes)
     else:
         results = _through_dispatcher(op, inputs, attributes)
     if op.result is None:
         results = (results,)
     if out is not None:
-        results = _copy_out(op, results, out if isinstance(out, tuple) else (out,))
+        results = _copy_out(op, results, targets)
     return results[0] if op.result is None else op.result(*results)
+
+
+def _are_plain(op: Operator, inputs: tuple[Any, ...]) -> bool:
+    is_batch = torch._C._functorch.is_legacy_batchedtensor
+    return op.native.has_plain_tensors(inputs) and not any(
+        x is not None and is_batch(x) for x in inputs
+    )
+
+
+def _base_of(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def _kept_from(targets: tuple[Any, ...], x: Any) -> Any:
+    """A copy of an input that autograd may save, if it is about to be written."""
+    if not isinstance(x, torch.Tensor):
+        return x
+    is_written = any(isinstance(t, torch.Tensor) and _base_of(t) is _base_of(x) for t in targets)
+    return x.clone() if is_written else x
 
 
 def _through_dispatcher(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...]) -> Any:
@@ -65,9 +90,9 @@ def _attribute(op: Operator, name: str, value: Any) -> Any:
     """The value as the schema has it. The dispatcher's own complaint would be a RuntimeError."""
     if isinstance(value, np.generic):
         value = value.item()
-    types = _PYTHON_TYPES[SCHEMA_TYPES[name]]
-    if not isinstance(value, types) or isinstance(value, bool) != (bool in types):
-        came, needed = type(value).__name__, types[0].__name__
+    kind = KINDS[name]
+    if not isinstance(value, _ACCEPTED[kind]) or isinstance(value, bool) != (kind is bool):
+        came, needed = type(value).__name__, kind.__name__
         raise TypeError(f"{op.name}: {name.rstrip('?')} has type {came}, but must be {needed}")
     if name != "dtype":
         return value
@@ -102,9 +127,11 @@ def _check_target(
         raise ValueError(
             f"{op.name}: {name} has shape {list(target.shape)}, but must have {list(result.shape)}"
         )
-    base = target if target._base is None else target._base
+    base = _base_of(target)
     if torch.is_grad_enabled() and base.requires_grad and base.is_leaf:
         raise ValueError(f"{op.name}: {name} is a leaf that requires grad, so it cannot be written")
+    if not torch.compiler.is_compiling():
+        _check_autograd_allows(op, name, target, result)
     if any(
         stride == 0 and length > 1
         for stride, length in zip(target.stride(), target.shape, strict=True)
@@ -112,6 +139,17 @@ def _check_target(
         raise ValueError(f"{op.name}: {name} has elements that share memory")
     if any(other is not None and _overlap(target, other) for other in earlier):
         raise ValueError(f"{op.name}: {name} overlaps another output, but must lie apart from it")
+
+
+def _check_autograd_allows(
+    op: Operator, name: str, target: torch.Tensor, result: torch.Tensor
+) -> None:
+    if target.is_inference() and not torch.is_inference_mode_enabled():
+        raise ValueError(f"{op.name}: {name} is an inference tensor, so it cannot be written here")
+    autograd: Any = torch._C._autograd
+    is_recorded = torch.is_grad_enabled() and (target.requires_grad or result.requires_grad)
+    if is_recorded and target._is_view() and autograd._get_creation_meta(target).name != "DEFAULT":
+        raise ValueError(f"{op.name}: {name} is a view that autograd cannot write, as from chunk")
 
 
 def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:

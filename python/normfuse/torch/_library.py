@@ -11,19 +11,7 @@ from normfuse._dtypes import name_of
 from normfuse._operators import Operator
 from normfuse.torch import _autograd, _shapes
 
-SCHEMA_TYPES = {
-    "axes?": "int?",
-    "c0?": "SymInt?",
-    "channels?": "SymInt?",
-    "dtype": "ScalarType",
-    "epsilon": "float",
-    "format": "str",
-    "gamma_offset": "float",
-    "mode": "str",
-    "rounding": "str",
-    "saturate": "bool",
-    "src": "str",
-}
+_SCHEMA_TYPES = {"axes?": "int?", "c0?": "SymInt?", "channels?": "SymInt?", "dtype": "ScalarType"}
 
 # Each is true while a mode, a transform, a tracer or the profiler has to see every operator.
 _WATCHERS = (
@@ -38,7 +26,10 @@ _WATCHERS = (
 
 def _schema(op: Operator) -> str:
     tensors = [f"Tensor? {name[:-1]}" if "?" in name else f"Tensor {name}" for name in op.inputs]
-    attributes = [f"{SCHEMA_TYPES[name]} {name.rstrip('?')}" for name in op.attributes]
+    attributes = [
+        f"{_SCHEMA_TYPES.get(name, _operators.KINDS[name].__name__)} {name.rstrip('?')}"
+        for name in op.attributes
+    ]
     results = ", ".join("Tensor" for _ in op.outputs)
     return f"{op.function}({', '.join(tensors + attributes)}) -> ({results})"
 

@@ -1,7 +1,7 @@
 """Modules with the arguments and the state dicts of `torch.nn`'s."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +38,8 @@ class RMSNorm(nn.RMSNorm):
         rounding: Rounding = "unfused",
         gamma_offset: float = 0.0,
     ) -> None:
+        if rounding not in get_args(Rounding):
+            raise ValueError(f"rounding is {rounding!r}, but must be one of {get_args(Rounding)}")
         shape = normalized_shape if isinstance(normalized_shape, int) else list(normalized_shape)
         self.rounding = rounding
         self.gamma_offset = gamma_offset

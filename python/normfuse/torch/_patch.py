@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from normfuse.torch._modules import LayerNorm, RMSNorm
 from normfuse.torch._probe import FLOAT_TYPES, Formula, MismatchError, identify
+from normfuse.torch._stand_in import StandIn, stand_in_for
 
 
 @dataclass(frozen=True)
@@ -31,49 +31,6 @@ class PatchReport:
         return "\n".join(lines)
 
 
-class _StandIn(nn.Module):
-    """Shares the original's parameters and hooks, and hands it the calls that were not probed."""
-
-    original: nn.Module
-    formula: Formula
-
-    def take_over(self, original: nn.Module, formula: Formula) -> None:
-        # The very same dicts, so that both follow `to`, `load_state_dict` and a hook's handle.
-        self.__dict__.update({name: getattr(original, name) for name in vars(nn.Module())})
-        # Not as a submodule, which would be in the state dict.
-        self.__dict__.update(original=original, formula=formula)
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return super().__getattr__(name)
-        except AttributeError:
-            if name.startswith("__") or "original" not in self.__dict__:
-                raise
-            return None if name in ("weight", "bias") else getattr(self.original, name)
-
-    def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        if len(arguments) == 1 and not keywords and isinstance(x := arguments[0], Tensor):
-            weight, bias = self._parameters.get("weight"), self._parameters.get("bias")
-            formula = self.formula
-            if (
-                (x.dtype, None if weight is None else weight.dtype) in formula.dtypes
-                and x.is_cpu
-                and not x.is_nested
-                and x.shape[-len(formula.shape) :] == formula.shape
-            ):
-                return formula(x, weight, bias)
-        self.original.training = self.training
-        return self.original.forward(*arguments, **keywords)
-
-
-class PatchedRMSNorm(_StandIn, RMSNorm):
-    pass
-
-
-class PatchedLayerNorm(_StandIn, LayerNorm):
-    pass
-
-
 def patch(model: nn.Module) -> PatchReport:
     """Swap this model's norms for the fused ones, keeping their parameters.
 
@@ -89,12 +46,12 @@ def patch(model: nn.Module) -> PatchReport:
             if shape is None:
                 return module
             _check_can_swap(module, is_root=module is model)
-            stand_in = _stand_in(module, identify(module, shape))
+            formula = identify(module, shape)
         except MismatchError as error:
             report.left[name] = f"{type(module).__name__}: {error}"
             return module
-        report.swapped[name] = _describe(module, stand_in.formula)
-        return stand_in
+        report.swapped[name] = _describe(module, formula)
+        return stand_in_for(module, formula)
 
     _replace_modules(model, replacement)
     return report
@@ -104,10 +61,7 @@ def unpatch(model: nn.Module) -> None:
     """Put back the modules that `patch` swapped, with the parameters as they are now."""
 
     def replacement(_name: str, module: nn.Module) -> nn.Module:
-        if not isinstance(module, _StandIn):
-            return module
-        module.original.training = module.training
-        return module.original
+        return module.retire() if isinstance(module, StandIn) else module
 
     _replace_modules(model, replacement)
 
@@ -182,31 +136,11 @@ _STATE_METHODS = (
 )
 
 
-def _stand_in(module: nn.Module, formula: Formula) -> _StandIn:
-    shape, is_affine = list(formula.shape), next(module.parameters(), None) is not None
-    stand_in: _StandIn
-    if formula.is_centred:
-        stand_in = PatchedLayerNorm(shape, formula.epsilon, is_affine, device="meta")
-    else:
-        stand_in = PatchedRMSNorm(
-            shape,
-            formula.epsilon,
-            is_affine,
-            "meta",
-            rounding=formula.rounding,
-            gamma_offset=formula.gamma_offset,
-        )
-    stand_in.take_over(module, formula)
-    return stand_in
-
-
 def _describe(module: nn.Module, formula: Formula) -> str:
-    settings = f"eps={formula.epsilon:g}"
-    if not formula.is_centred:
-        settings += f", rounding={formula.rounding}, gamma_offset={formula.gamma_offset:g}"
     dtypes = ", ".join(
         f"{x}" if weight in (x, None) else f"{x} with {weight} weights"
         for x, weight in formula.dtypes
     )
     kind = "LayerNorm" if formula.is_centred else "RMSNorm"
-    return f"{type(module).__name__} -> {kind}({settings}) for {dtypes.replace('torch.', '')}"
+    change = f"{type(module).__name__} -> {kind}({formula.settings()})"
+    return f"{change} for {dtypes.replace('torch.', '')}"

@@ -28,11 +28,16 @@ class Formula:
     """One of the library's norms, and the dtypes in which a module is that norm."""
 
     shape: tuple[int, ...]
+    parameters: tuple[str, ...]
     is_centred: bool
     epsilon: float
     gamma_offset: float
     rounding: Rounding = "unfused"
     dtypes: tuple[DTypes, ...] = ()
+
+    def settings(self) -> str:
+        rms = f", rounding={self.rounding}, gamma_offset={self.gamma_offset:g}"
+        return f"eps={self.epsilon:g}{'' if self.is_centred else rms}"
 
     def __call__(
         self, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None
@@ -61,7 +66,10 @@ def identify(module: nn.Module, shape: tuple[int, ...]) -> Formula:
         torch.autocast("cpu", enabled=False),
         torch.device("cpu"),
     ):
-        return _Prober(module, shape).identify()
+        try:
+            return _Prober(module, shape).identify()
+        except (ArithmeticError, IndexError, RuntimeError, ValueError) as error:
+            raise MismatchError(f"probing it raises {type(error).__name__}") from error
 
 
 class _Prober:
@@ -99,6 +107,9 @@ class _Prober:
 
     def run(self, x: Tensor, weights: list[Tensor], *, training: bool = False) -> Tensor:
         stand_in = copy.copy(self.module)
+        for name, value in vars(self.module).items():
+            if type(value) in (list, dict, set):
+                stand_in.__dict__[name] = copy.copy(value)
         stand_in.training = training
         stand_in.__dict__["_parameters"] = {
             **self.module._parameters,
@@ -113,7 +124,7 @@ class _Prober:
             ) from error
         if not isinstance(y, Tensor) or y.shape != x.shape:
             raise MismatchError("it does not return one tensor of its input's shape")
-        if not torch.equal(given, x):
+        if not torch.allclose(given, x, rtol=0, atol=0, equal_nan=True):
             raise MismatchError("it writes to its input")
         return y
 
@@ -134,7 +145,7 @@ class _Prober:
         signs = ones.clone()
         signs[1::2] = -1
         signs[count // 2 * 2 :] = 0
-        large, tiny = 2.0**20, 2.0**-40
+        large, tiny = 2.0**20, 2.0**-60
         at_one = response(signs * large, 1)
         slope = at_one - response(signs * large, 0) if self.names else at_one
         small = response(signs * tiny, 1)
@@ -143,6 +154,7 @@ class _Prober:
         epsilon = (tiny * at_one / small) ** 2 / slope**2
         return Formula(
             self.shape,
+            tuple(self.names),
             is_centred=abs(response(ones, 1)) < 0.5 * abs(at_one),
             epsilon=self.tidy(epsilon),
             gamma_offset=round(at_one / slope - 1, 4) + 0.0,
@@ -154,7 +166,7 @@ class _Prober:
         for value in (*known, torch.finfo(torch.float32).eps):
             if math.isclose(value, epsilon, rel_tol=1e-5):
                 return value
-        return float(f"{epsilon:.5g}") if epsilon > 1e-20 else 0.0
+        return float(f"{epsilon:.5g}") if epsilon > 1e-33 else 0.0
 
     def random(self, shape: tuple[int, ...]) -> Tensor:
         return torch.randn(shape, generator=self.generator, dtype=torch.float32)
@@ -168,6 +180,18 @@ class _Prober:
         x = ((self.random((rows, *self.shape)) + 0.25) * scales).reshape(*leading, *self.shape)
         return x.to(dtypes[0]), [self.random(self.shape).to(dtypes[1]) for _ in self.names]
 
+    def edges(self, epsilon: float, dtypes: DTypes) -> tuple[Tensor, list[Tensor]]:
+        """Rows of zeros, with an outlier, with a NaN and near epsilon, with its own weights."""
+        x, _ = self.sample((-1,), (torch.float32, torch.float32))
+        rows = x.view(len(x), -1)
+        rows[:2] = 0
+        rows[1, 0] = 50
+        rows[2, -1] = math.nan
+        rows[3] = self.random(self.shape).flatten() * math.sqrt(epsilon)
+        return x.to(dtypes[0]), [
+            getattr(self.module, name).detach().to(dtypes[1], copy=True) for name in self.names
+        ]
+
     def compare(self, formula: Formula, dtypes: DTypes) -> str:
         """Why the module is not that formula in these dtypes, or nothing if it is."""
         if (formula.is_centred and formula.gamma_offset) or (
@@ -175,15 +199,21 @@ class _Prober:
         ):
             return "it is a norm that the library lacks"
         # Several ranks, since a norm over another axis is the same on a matrix.
-        for leading, training in ((-1,), False), ((2, -1), True), ((2, 1, -1), False):
-            x, weights = self.sample(leading, dtypes)
+        probes = [
+            (*self.sample((-1,), dtypes), False, False),
+            (*self.sample((2, -1), dtypes), True, False),
+            (*self.sample((2, 1, -1), dtypes), False, True),
+            (*self.edges(formula.epsilon, dtypes), False, False),
+        ]
+        for x, weights, training, autocast in probes:
             try:
-                theirs = self.run(x, weights, training=training)
+                with torch.autocast("cpu", enabled=autocast):
+                    theirs = self.run(x, weights, training=training)
             except MismatchError as error:
                 return str(error)
             if theirs.dtype != x.dtype:
-                return f"it returns {theirs.dtype} for {x.dtype}"
-            if not _agree(formula(x, *weights), theirs):
+                return f"it returns {theirs.dtype} for {x.dtype}" + " under autocast" * autocast
+            if not _agree(formula(x, *weights), theirs, weights):
                 return f"its {x.dtype} results match no formula and rounding of the library's"
         return ""
 
@@ -205,9 +235,10 @@ class _Prober:
             raise MismatchError("its gradients are not those of a norm")
 
 
-def _agree(ours: Tensor, theirs: Tensor) -> bool:
-    step = torch.finfo(ours.dtype).eps
-    is_near = torch.allclose(ours.float(), theirs.float(), rtol=max(2 * step, 1e-5), atol=1e-4)
-    return is_near and (
-        ours.dtype == torch.float32 or (ours != theirs).float().mean().item() <= _MOST_UNEQUAL
-    )
+def _agree(ours: Tensor, theirs: Tensor, weights: list[Tensor]) -> bool:
+    rtol = max(2 * torch.finfo(ours.dtype).eps, 1e-5)
+    atol = 2e-5 * max([1.0, *(weight.abs().max().item() for weight in weights)])
+    if not torch.allclose(ours.float(), theirs.float(), rtol, atol, equal_nan=True):
+        return False
+    is_unequal = (ours != theirs) & ~ours.isnan()
+    return ours.dtype == torch.float32 or is_unequal.float().mean().item() <= _MOST_UNEQUAL
