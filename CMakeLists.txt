@@ -24,7 +24,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-fno-fast-math -ffp-contract=off -Wall -Wextra -Wshadow
                     $<$<BOOL:${NORMFUSE_WERROR}>:-Werror>)
 if(NORMFUSE_SANITIZE)
-  add_compile_options(-fsanitize=${NORMFUSE_SANITIZE} -fno-sanitize-recover=all)
+  # Instrumented, GCC 12 reports uninitialised reads of the alternatives that a variant does not hold.
+  add_compile_options(-fsanitize=${NORMFUSE_SANITIZE} -fno-sanitize-recover=all
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${NORMFUSE_SANITIZE})
 endif()
 
