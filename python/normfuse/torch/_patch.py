@@ -9,6 +9,7 @@ from torch import nn
 from normfuse.torch._modules import LayerNorm, RMSNorm
 from normfuse.torch._probe import FLOAT_TYPES, Formula, MismatchError, identify
 from normfuse.torch._stand_in import StandIn, stand_in_for
+from normfuse.torch._summary import summary
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,7 @@ class PatchReport:
     """Why each that looks like a norm was not swapped."""
 
     def __str__(self) -> str:
-        lines = []
-        for title, entries in ("swapped", self.swapped), ("left", self.left):
-            lines.append(f"{title} {len(entries)}")
-            for text in dict.fromkeys(entries.values()):
-                first, *others = (name for name, other in entries.items() if other == text)
-                more = f" and {len(others)} more" if others else ""
-                lines.append(f"  {first or 'the model'}{more}: {text}")
-        return "\n".join(lines)
+        return summary(swapped=self.swapped.items(), left=self.left.items())
 
 
 def patch(model: nn.Module) -> PatchReport:
