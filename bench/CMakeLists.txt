@@ -4,6 +4,7 @@ target_link_libraries(normfuse_demo PRIVATE normfuse_measure normfuse_reference)
 if(NORMFUSE_BENCHMARKS)
   find_package(benchmark REQUIRED)
   add_executable(normfuse_bench
-    aclnn_bench.cc harness.cc limit_bench.cc mapping_bench.cc mode_bench.cc overhead_bench.cc)
+    aclnn_bench.cc graph_bench.cc harness.cc limit_bench.cc mapping_bench.cc mode_bench.cc
+    overhead_bench.cc)
   target_link_libraries(normfuse_bench PRIVATE normfuse_measure normfuse::cann benchmark::benchmark)
 endif()

@@ -44,6 +44,7 @@ int main(int argc, char** argv) {
     normfuse::bench::add_mapping_benchmarks();
     normfuse::bench::add_mode_benchmarks();
     normfuse::bench::add_overhead_benchmarks();
+    normfuse::bench::add_graph_benchmarks();
     normfuse::bench::add_aclnn_benchmarks();
     benchmark::RunSpecifiedBenchmarks();
   } catch (const normfuse::Error& error) {

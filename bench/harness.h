@@ -36,6 +36,7 @@ void add_limit_benchmarks();
 void add_mapping_benchmarks();
 void add_mode_benchmarks();
 void add_overhead_benchmarks();
+void add_graph_benchmarks();
 void add_aclnn_benchmarks();
 
 }  // namespace normfuse::bench

@@ -1,4 +1,4 @@
-foreach(example add_rms_norm_cast batch_norm leaky_relu plan)
+foreach(example add_rms_norm_cast batch_norm graph leaky_relu plan)
   add_executable(example_${example} ${example}.cc)
   target_link_libraries(example_${example} PRIVATE normfuse::normfuse)
 endforeach()

@@ -13,9 +13,11 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse
   src/arguments.cc
   src/dlpack_arrays.cc
+  src/graphs.cc
   src/module.cc
   src/numpy_arrays.cc
   src/operator.cc
+  src/schedules.cc
   src/torch_pool.cc
   src/torch_tensors.cc)
 # nanobind's own sources are built here, under warnings that are not theirs.

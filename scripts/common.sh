@@ -11,6 +11,7 @@ has_header() {
 has_package() {
   case $1 in
     g++) command -v "${CXX:-c++}" >/dev/null ;;
+    graphviz) command -v dot >/dev/null ;;
     ninja-build) command -v ninja >/dev/null ;;
     qemu-user) command -v "qemu-$(uname -m)" >/dev/null ;;
     libhwy-dev) has_header hwy/base.h ;;

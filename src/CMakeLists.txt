@@ -33,8 +33,37 @@ add_library(normfuse_objects OBJECT
   cpu/slow_row.cc
   cpu/strided_walk.cc
   cpu/targets.cc
+  cpu/tile_chain.cc
   cpu/vector_casts.cc
   cpu/weight_sums.cc
+  graph/advice.cc
+  graph/arena.cc
+  graph/chain_plan.cc
+  graph/chrome_trace.cc
+  graph/compiled_graph.cc
+  graph/describe.cc
+  graph/dot.cc
+  graph/execution.cc
+  graph/graph.cc
+  graph/inference.cc
+  graph/number_ranges.cc
+  graph/passes/dead_nodes.cc
+  graph/passes/fold_casts.cc
+  graph/passes/fuse_norms.cc
+  graph/passes/merge_casts.cc
+  graph/passes/narrow_chains.cc
+  graph/passes/passes.cc
+  graph/passes/patterns.cc
+  graph/passes/remove_casts.cc
+  graph/passes/tile_chains.cc
+  graph/passes/trans_data_pairs.cc
+  graph/printing.cc
+  graph/profiler.cc
+  graph/program.cc
+  graph/report.cc
+  graph/run_checks.cc
+  graph/text.cc
+  graph/workspace.cc
   ops/add_layer_norm.cc
   ops/add_rms_norm.cc
   ops/add_rms_norm_cast.cc

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
 add_library(normfuse_test_support STATIC
+  support/graphs.cc
   support/guarded_tensor.cc
   support/mapping.cc
   support/problem.cc)
@@ -21,6 +22,11 @@ add_executable(normfuse_tests
   errors_test.cc
   family_test.cc
   gradient_test.cc
+  graph/cast_passes_test.cc
+  graph/fusion_test.cc
+  graph/graph_test.cc
+  graph/profile_test.cc
+  graph/random_graphs_test.cc
   inference_test.cc
   known_values_test.cc
   layer_norm_test.cc
@@ -61,6 +67,7 @@ endfunction()
 add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(aclnn_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(atb_layer_norm_with_stride "k: -1 1 -1 1")
+add_example_test(graph "norm = AddRmsNormCast\nx = 4, y = 1.5")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
 add_example_test(leaky_relu "default: -0.02 3\nalpha 0.5: -1 3\nLeakyRelu: alpha is 2, but must be at most 1")
 add_example_test(batch_norm "NC1HWC0 \\[1, 1, 1, 2, 16\\]: -1 8 0, 1 12 0")

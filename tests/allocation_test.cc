@@ -64,6 +64,42 @@ TEST(Allocation, NoneInAPlannedCall) {
   }
 }
 
+// With a fused node, a chain, a workspace and a copy.
+Graph small_graph(const Tensors& in) {
+  Graph graph;
+  graph.input("a", in[0].desc()).input("b", in[1].desc()).constant("gamma", in[2]);
+  graph.node("sum", "Add", {"a", "b"}).node("norm", "RmsNorm", {"sum", "gamma"});
+  graph.node("gated", "Mul", {"norm", "a"}).node("y", "Sub", {"gated", "b"});
+  return graph.output("y").output("a");
+}
+
+TEST(Allocation, OnlyTheOutputsInAWarmGraph) {
+  const Tensors in = random_problem(DType::bfloat16, 2, 1000).inputs;
+  const CompiledGraph compiled(small_graph(in));
+  std::vector<Tensor> out = compiled.run({in[0], in[1]});
+  const std::size_t before = allocations;
+  compiled.run_into({in[0], in[1]}, {out[0], out[1]});
+  EXPECT_EQ(allocations, before);
+  compiled.run({in[0], in[1]});
+  EXPECT_EQ(allocations, before + 1) << "for the vector of outputs";
+}
+
+TEST(Allocation, AnyFailureInAGraphIsAnError) {
+  const Tensors in = random_problem(DType::bfloat16, 2, 8).inputs;
+  const auto calls = [&] { CompiledGraph(small_graph(in)).run({in[0], in[1]}); };
+  calls();
+  const std::size_t before = allocations;
+  calls();
+  const std::size_t count = allocations - before;
+  for (std::size_t nth = 1; nth <= count; ++nth) {
+    const auto failing = [&] {
+      failing_allocation = allocations + nth;
+      calls();
+    };
+    EXPECT_TRUE(refused(failing, ErrorCode::out_of_memory, "out of memory")) << nth;
+  }
+}
+
 }  // namespace
 }  // namespace normfuse::test
 

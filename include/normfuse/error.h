@@ -23,6 +23,7 @@ enum class ErrorCode {
   out_of_memory,        ///< An allocation failed; the library stays usable.
   invalid_environment,  ///< A NORMFUSE_* variable has a bad value.
   invalid_prototype,    ///< An operator's declaration is faulty.
+  invalid_graph,        ///< A cycle, an unconnected input, or a node's name.
 };
 
 /// The library's one exception. It is thrown before any output is written.

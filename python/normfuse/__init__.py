@@ -6,6 +6,7 @@ and return the same kind. Bad arguments raise TypeError or ValueError, and nothi
 """
 
 from normfuse import _core
+from normfuse._core import Profile, Rewrite, Schedule, ScheduledNode, TensorDesc
 from normfuse._functions import (
     add_layer_norm,
     add_rms_norm,
@@ -19,6 +20,7 @@ from normfuse._functions import (
     rms_norm_grad,
     trans_data,
 )
+from normfuse._graph import CompiledGraph, Graph, passes
 from normfuse._results import (
     AddLayerNormResult,
     AddRmsNormCastResult,
@@ -33,10 +35,17 @@ __all__ = [
     "AddLayerNormResult",
     "AddRmsNormCastResult",
     "AddRmsNormResult",
+    "CompiledGraph",
+    "Graph",
     "LayerNormGradResult",
     "LayerNormResult",
+    "Profile",
+    "Rewrite",
     "RmsNormGradResult",
     "RmsNormResult",
+    "Schedule",
+    "ScheduledNode",
+    "TensorDesc",
     "add_layer_norm",
     "add_rms_norm",
     "add_rms_norm_",
@@ -46,6 +55,7 @@ __all__ = [
     "interleave_rope",
     "layer_norm",
     "layer_norm_grad",
+    "passes",
     "rms_norm",
     "rms_norm_grad",
     "set_num_threads",

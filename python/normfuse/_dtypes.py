@@ -29,7 +29,7 @@ def name_of(dtype: Any) -> str:
     if torch is not None and isinstance(dtype, torch.dtype):
         return str(dtype).removeprefix("torch.")
     if not isinstance(dtype, np.dtype | type):
-        raise TypeError(f"Cast: dtype is {dtype!r}, but must be a name, or NumPy's or PyTorch's")
+        raise TypeError(f"dtype is {dtype!r}, but must be a name, or NumPy's or PyTorch's")
     if dtype not in _numpy_names:
         # A byte-swapped one reads like ">f4", which the library then refuses.
         _numpy_names[dtype] = str(np.dtype(dtype))

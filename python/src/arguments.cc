@@ -78,4 +78,13 @@ AttributeValue attribute_value(const Argument& argument, std::string_view kind) 
   argument.refuse(ErrorCode::invalid_attribute, "must fit in 64 bits");
 }
 
+AttributeValue attribute_value(const Argument& argument) {
+  const nb::object value = numpy::plain_scalar(argument.object);
+  if (PyBool_Check(value.ptr())) return attribute_value(argument, "bool");
+  if (PyLong_Check(value.ptr())) return attribute_value(argument, "int");
+  if (PyFloat_Check(value.ptr())) return attribute_value(argument, "float");
+  if (PyUnicode_Check(value.ptr())) return attribute_value(argument, "str");
+  argument.refuse_type("bool, int, float or str");
+}
+
 }  // namespace normfuse::python

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <array>
 #include <string_view>
 
 #include "normfuse/normfuse.h"
@@ -12,6 +13,8 @@
 namespace normfuse::python {
 
 namespace nb = nanobind;
+
+inline constexpr std::array kFormats{Format::nd, Format::nchw, Format::nhwc, Format::nc1hwc0};
 
 /// One argument of a call.
 struct Argument {
@@ -44,5 +47,7 @@ nb::capsule owner_of(Tensor tensor);
 
 /// `kind` is "bool", "int", "float" or "str".
 AttributeValue attribute_value(const Argument& argument, std::string_view kind);
+/// As whichever of those it is.
+AttributeValue attribute_value(const Argument& argument);
 
 }  // namespace normfuse::python

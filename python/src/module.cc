@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "graphs.h"
 #include "numpy_arrays.h"
 #include "operator.h"
 #include "torch_tensors.h"
@@ -37,6 +38,8 @@ void define(nb::module_& module) {
       .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("has_plain_tensors", &Operator::has_plain_tensors)
       .def("call_as_kernel", &Operator::call_as_kernel);
+  define_schedules(module);
+  define_graphs(module);
   module.def("bind_torch", torch::bind);
   module.def("set_num_threads", set_num_threads);
   module.def("get_num_threads", get_num_threads);

@@ -5,8 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "dlpack_arrays.h"
-#include "numpy_arrays.h"
+#include "arrays.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
@@ -18,16 +17,11 @@ constexpr std::int64_t kLeastElementsWithoutGil = 16384;
 constexpr int kMostThreads = 1024;
 
 Format format_named(const Argument& argument, const AttributeValue& name) {
-  constexpr std::array kFormats{Format::nd, Format::nchw, Format::nhwc, Format::nc1hwc0};
   for (const Format format : kFormats) {
     if (name == AttributeValue(text_of(format))) return format;
   }
   argument.refuse(ErrorCode::invalid_format, "is ", nb::repr(argument.object).c_str(),
                   ", but must be ", join(kFormats));
-}
-
-bool is_torch_tensor(nb::handle object) {
-  return !object.is_none() && !numpy::is_array(object) && torch::is_tensor(object);
 }
 
 }  // namespace
@@ -70,10 +64,7 @@ class Operator::Run {
   nb::handle given_output(std::size_t i) const { return objects_[op_.inputs_.size() + i]; }
 
   TensorView borrow(std::size_t index, std::string_view name, bool is_written) {
-    const Argument argument{op_.name_, name, objects_[index], is_written};
-    if (is_torch_) return torch::view_of(argument);
-    if (numpy::is_array(argument.object)) return numpy::view_of(argument);
-    return dlpack::view_of(argument, loans_.emplace_back());
+    return loans_.borrow({op_.name_, name, objects_[index], is_written}, is_torch_);
   }
 
   void read_attributes(const nb::tuple& values) {
@@ -137,8 +128,7 @@ class Operator::Run {
   nb::object result(std::size_t i) {
     if (!given_output(i).is_none()) return nb::borrow(given_output(i));
     if (is_torch_) return std::move(new_objects_[i]);
-    if (numpy::is_array(objects_[0])) return numpy::wrap(std::move(*new_tensors_[i]));
-    return dlpack::wrap_like(objects_[0], std::move(*new_tensors_[i]));
+    return wrap_like(objects_[0], std::move(*new_tensors_[i]));
   }
 
   Operator& op_;
@@ -150,7 +140,7 @@ class Operator::Run {
   InlineVector<TensorDesc, kMostOutputs> output_descs_;
   InlineVector<const void*, kMostTensors> input_data_;
   InlineVector<void*, kMostOutputs> output_data_;
-  std::vector<nb::ndarray<nb::ro>> loans_;
+  Loans loans_;
   std::array<std::optional<Tensor>, kMostOutputs> new_tensors_;
   std::array<nb::object, kMostOutputs> new_objects_;
 };

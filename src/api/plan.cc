@@ -1,9 +1,9 @@
 #include "normfuse/plan.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "api/allocating.h"
+#include "api/context.h"
 #include "api/registry.h"
 #include "api/verbose.h"
 #include "core/float_mode.h"
@@ -29,23 +29,6 @@ void check_options(const PlanOptions& options, std::string_view op) {
   if (options.product > kAllProducts.back()) {
     fail(ErrorCode::invalid_argument, op, ": the product is ", static_cast<int>(*options.product),
          ", but must be ", join(kAllProducts));
-  }
-}
-
-void check_context(const Context& context, std::size_t workspace_size, const std::string& op) {
-  if (context.stream != nullptr) {
-    fail(ErrorCode::invalid_argument, op, ": the context has a stream, but the CPU takes none");
-  }
-  if (workspace_size == 0) return;
-  const auto address = reinterpret_cast<std::uintptr_t>(context.workspace.data());
-  const std::size_t given = address == 0 ? 0 : context.workspace.size();
-  if (given < workspace_size) {
-    fail(ErrorCode::invalid_workspace, op, ": the workspace has ", given, " bytes, but needs ",
-         workspace_size);
-  }
-  if (address % alignof(double) != 0) {
-    fail(ErrorCode::invalid_workspace, op, ": the workspace has an address of ", address % 8,
-         " modulo 8, but must be aligned to 8 bytes");
   }
 }
 
@@ -75,10 +58,6 @@ class CappedPool final : public ThreadPool {
   int most_;
 };
 
-ThreadPool& pool_of(const Context& context) {
-  return context.threads != nullptr ? *context.threads : get_thread_pool();
-}
-
 }  // namespace
 
 struct Plan::State {
@@ -99,7 +78,7 @@ struct Plan::State {
 
   void run_kernel(InputData inputs, OutputData outputs, const Context& context) const {
     if (!needs_cap) return kernel->run(inputs, outputs, context);
-    CappedPool capped(pool_of(context), tiling.threads);
+    CappedPool capped(pool_or_default(context.threads), tiling.threads);
     kernel->run(inputs, outputs, {context.workspace, &capped, context.stream});
   }
 
@@ -131,11 +110,8 @@ void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
   if (!state.verbose) [[likely]] {
     return state.run_kernel(inputs, outputs, context);
   }
-  const auto start = std::chrono::steady_clock::now();
-  state.run_kernel(inputs, outputs, context);
-  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  report_call(state.call, tiling(), std::min(tiling().threads, usable_workers(pool_of(context))),
-              time.count());
+  run_and_report(describe_call(state.call), state.tiling, context,
+                 [&] { state.run_kernel(inputs, outputs, context); });
 }
 
 std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->call.inputs(); }

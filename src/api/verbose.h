@@ -1,5 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <string_view>
+
 #include "normfuse/plan.h"
 #include "prototype/checked_call.h"
 
@@ -8,7 +12,11 @@ namespace normfuse {
 /// NORMFUSE_VERBOSE, read once.
 bool is_verbose();
 
-/// One line on standard error.
-void report_call(const CheckedCall& call, const Tiling& tiling, int threads, double microseconds);
+/// The operator and its inputs.
+std::string describe_call(const CheckedCall& call);
+
+/// Times `run`, and writes one line on standard error.
+void run_and_report(std::string_view description, const Tiling& tiling, const Context& context,
+                    const std::function<void()>& run);
 
 }  // namespace normfuse

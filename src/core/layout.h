@@ -37,6 +37,11 @@ ByteSpan checked_span(const TensorDesc& desc, const Argument& argument);
 /// In bytes, as the signed type that strides have.
 std::int64_t element_size(const TensorDesc& desc);
 
+/// Of its elements, without gaps.
+inline std::uint64_t size_bytes(const TensorDesc& desc) {
+  return count_elements(desc.shape) * size_of(desc.dtype);
+}
+
 /// The product of the lengths of the axes [first, last).
 std::int64_t count_elements(const Dims& shape, std::size_t first, std::size_t last);
 

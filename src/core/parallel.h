@@ -11,6 +11,10 @@ namespace normfuse {
 
 inline constexpr int kMaxThreads = 1024;
 
+inline ThreadPool& pool_or_default(ThreadPool* pool) {
+  return pool != nullptr ? *pool : get_thread_pool();
+}
+
 /// The pool's workers, under the cap of set_num_threads.
 int usable_workers(const ThreadPool& pool);
 
@@ -21,7 +25,7 @@ template <class Body>
 void parallel_ranges(ThreadPool* pool, int most_workers, std::int64_t count, const Body& body) {
   std::int64_t parts = std::min<std::int64_t>(most_workers, count);
   if (parts > 1) {
-    if (pool == nullptr) pool = &get_thread_pool();
+    pool = &pool_or_default(pool);
     parts = std::min<std::int64_t>(parts, usable_workers(*pool));
   }
   if (parts <= 1) {

@@ -5,6 +5,7 @@
 #include "core/layout.h"
 #include "cpu/element_loop.h"
 #include "ops/common.h"
+#include "ops/elementwise.h"
 #include "ops/operators.h"
 #include "ops/traffic.h"
 #include "support/fail.h"
@@ -49,14 +50,10 @@ Format result_format(const Signature& call) {
   return x1 != Format::nd ? x1 : x2;
 }
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options,
-                                   cpu::Arithmetic arithmetic, float alpha) {
+std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
   const SinglePass pass(call, options);
-  const TensorDesc& y = call.outputs()[0];
-  const cpu::SpanStep step{cpu::find_arithmetic(pass.target, arithmetic, call.inputs()[0].dtype,
-                                                call.inputs()[1].dtype, y.dtype),
-                           {.alpha = alpha}};
-  return std::make_unique<cpu::ElementLoop>(call.inputs(), y, cpu::SpanChain{step}, pass.tiling,
+  return std::make_unique<cpu::ElementLoop>(call.inputs(), call.outputs()[0],
+                                            arithmetic_spans(call, pass.target), pass.tiling,
                                             pass.target);
 }
 
@@ -65,6 +62,7 @@ Prototype declare(std::string name, std::string description) {
     return Port(std::move(port), std::move(text)).dtypes(float_types()).formats(plain_formats());
   };
   return Prototype(std::move(name), std::move(description))
+      .planner(plan)
       .input(operand("x1", "The first operand.").any_strides())
       .input(operand("x2", "The second operand.").any_strides())
       .output(operand("y", "The result.")
@@ -81,24 +79,25 @@ Prototype declare(std::string name, std::string description) {
 
 }  // namespace
 
+cpu::SpanChain arithmetic_spans(const Signature& call, const cpu::Target& target) {
+  const auto arithmetic =
+      call.op() == "Mul" ? cpu::Arithmetic::multiply : cpu::Arithmetic::multiply_add;
+  const float alpha = call.op() == "Add"   ? call.attribute<float>("alpha")
+                      : call.op() == "Sub" ? -1
+                                           : 1;
+  return {{cpu::find_arithmetic(target, arithmetic, call.inputs()[0].dtype, call.inputs()[1].dtype,
+                                call.outputs()[0].dtype),
+           {.alpha = alpha}}};
+}
+
 Prototype declare_add() {
   return declare("Add", "x1 + alpha * x2, as one fused multiply-add.")
-      .attribute(AttributeSpec("alpha", AttributeKind::floating, "The factor of x2.").default_to(1))
-      .planner([](const Signature& call, const PlanOptions& options) {
-        return plan(call, options, cpu::Arithmetic::multiply_add, call.attribute<float>("alpha"));
-      });
+      .attribute(
+          AttributeSpec("alpha", AttributeKind::floating, "The factor of x2.").default_to(1));
 }
 
-Prototype declare_sub() {
-  return declare("Sub", "x1 - x2.").planner([](const Signature& call, const PlanOptions& options) {
-    return plan(call, options, cpu::Arithmetic::multiply_add, -1);
-  });
-}
+Prototype declare_sub() { return declare("Sub", "x1 - x2."); }
 
-Prototype declare_mul() {
-  return declare("Mul", "x1 * x2.").planner([](const Signature& call, const PlanOptions& options) {
-    return plan(call, options, cpu::Arithmetic::multiply, 1);
-  });
-}
+Prototype declare_mul() { return declare("Mul", "x1 * x2."); }
 
 }  // namespace normfuse

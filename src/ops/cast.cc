@@ -1,5 +1,6 @@
 #include "cpu/element_loop.h"
 #include "ops/common.h"
+#include "ops/elementwise.h"
 #include "ops/operators.h"
 #include "ops/traffic.h"
 #include "support/fail.h"
@@ -20,14 +21,16 @@ void check_mode(const Signature& call) {
 
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
   const SinglePass pass(call, options);
-  const TensorDesc& y = call.outputs()[0];
-  const cpu::SpanChain chain =
-      cpu::find_cast(pass.target, call.inputs()[0].dtype, y.dtype, chosen<CastMode>(call, "mode"),
-                     call.attribute<bool>("saturate"));
-  return std::make_unique<cpu::ElementLoop>(call.inputs(), y, chain, pass.tiling, pass.target);
+  return std::make_unique<cpu::ElementLoop>(
+      call.inputs(), call.outputs()[0], cast_spans(call, pass.target), pass.tiling, pass.target);
 }
 
 }  // namespace
+
+cpu::SpanChain cast_spans(const Signature& call, const cpu::Target& target) {
+  return cpu::find_cast(target, call.inputs()[0].dtype, call.outputs()[0].dtype,
+                        chosen<CastMode>(call, "mode"), call.attribute<bool>("saturate"));
+}
 
 Prototype declare_cast() {
   using enum CastMode;

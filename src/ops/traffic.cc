@@ -11,7 +11,7 @@ namespace {
 double bytes_in(std::span<const TensorDesc> descs) {
   double bytes = 0;
   for (const TensorDesc& desc : descs) {
-    bytes += static_cast<double>(count_elements(desc.shape) * size_of(desc.dtype));
+    bytes += static_cast<double>(size_bytes(desc));
   }
   return bytes;
 }
@@ -29,14 +29,15 @@ bool exceeds_caches(double bytes, const Caches& caches, int threads) {
   return bytes > std::max(room, double(caches.level2) * threads);
 }
 
-SinglePass::SinglePass(const Signature& call, const PlanOptions& options)
-    : target(cpu::find_target(options.target, call.op())) {
-  const double bytes = bytes_in(call.inputs()) + bytes_in(call.outputs());
+SinglePass::SinglePass(std::string_view op, ListView<TensorDesc> inputs,
+                       ListView<TensorDesc> outputs, const PlanOptions& options)
+    : target(cpu::find_target(options.target, op)) {
+  const double bytes = bytes_in(inputs) + bytes_in(outputs);
   const int threads = threads_worth(bytes, kLeastBytesPerThread,
                                     options.threads != 0 ? options.threads : kMaxThreads);
   const int expected =
       std::min(threads, options.threads != 0 ? options.threads : get_num_threads());
-  const Dims& shape = call.outputs().front().shape;
+  const Dims& shape = outputs.front().shape;
   const std::size_t leading = shape.empty() ? 0 : shape.size() - 1;
   tiling = {.rows = count_elements(shape, 0, leading),
             .cols = count_elements(shape, leading, shape.size()),

@@ -19,7 +19,10 @@ bool exceeds_caches(double bytes, const Caches& caches, int threads);
 
 /// For an operator that passes over its tensors once, and has no tiling modes.
 struct SinglePass {
-  SinglePass(const Signature& call, const PlanOptions& options);
+  SinglePass(const Signature& call, const PlanOptions& options)
+      : SinglePass(call.op(), call.inputs(), call.outputs(), options) {}
+  SinglePass(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
+             const PlanOptions& options);
 
   const cpu::Target& target;
   Tiling tiling;

@@ -1,0 +1,30 @@
+#include "graph/workspace.h"
+
+namespace normfuse::graph {
+
+WorkspacePool::Lease::Lease(WorkspacePool& pool, std::uint64_t bytes) : pool_(pool) {
+  if (bytes == 0) return;
+  {
+    const std::scoped_lock lock(pool.mutex_);
+    if (!pool.idle_.empty()) held_.splice(held_.end(), pool.idle_, pool.idle_.begin());
+  }
+  if (!held_.empty() && held_.front().size_bytes() >= bytes) return;
+  held_.clear();
+  // A sequence that grows by a token per run should not fault in new memory each time.
+  const auto kibibytes = static_cast<std::int64_t>((bytes + bytes / 8) / 1024 + 1);
+  const std::int64_t blocks = kibibytes / kMaxLength + 1;
+  held_.emplace_back(DType::uint8, Dims{blocks, (kibibytes - 1) / blocks + 1, 1024});
+}
+
+WorkspacePool::Lease::~Lease() {
+  if (held_.empty()) return;
+  const std::scoped_lock lock(pool_.mutex_);
+  pool_.idle_.splice(pool_.idle_.begin(), held_);
+}
+
+std::span<std::byte> WorkspacePool::Lease::bytes() {
+  if (held_.empty()) return {};
+  return {static_cast<std::byte*>(held_.front().data()), held_.front().size_bytes()};
+}
+
+}  // namespace normfuse::graph
