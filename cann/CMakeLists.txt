@@ -15,6 +15,16 @@ add_library(normfuse_cann SHARED
   src/atb/utils.cc
   src/blocks.cc
   src/errors.cc
+  src/ge/checks.cc
+  src/ge/descs.cc
+  src/ge/graph.cc
+  src/ge/kernels.cc
+  src/ge/operator.cc
+  src/ge/options.cc
+  src/ge/program.cc
+  src/ge/session.cc
+  src/ge/tensor.cc
+  src/ge/translation.cc
   src/plan_cache.cc
   src/settings.cc
   src/types.cc)
@@ -27,13 +37,20 @@ foreach(header ${headers})
 endforeach()
 
 add_library(normfuse::cann ALIAS normfuse_cann)
-target_link_libraries(normfuse_cann PRIVATE normfuse::normfuse normfuse_support)
+target_link_libraries(normfuse_cann
+  PRIVATE normfuse::normfuse normfuse_support nlohmann_json::nlohmann_json)
 target_compile_definitions(normfuse_cann PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
 target_include_directories(normfuse_cann
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>
          $<INSTALL_INTERFACE:lib/normfuse/cann/include>
   PRIVATE src)
+# GE's clients also write bare names such as "types.h". As system folders, these hide none of theirs.
+foreach(folder ge graph)
+  target_include_directories(normfuse_cann SYSTEM
+    INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include/${folder}>
+              $<INSTALL_INTERFACE:lib/normfuse/cann/include/${folder}>)
+endforeach()
 set_target_properties(normfuse_cann PROPERTIES
   EXPORT_NAME cann VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   INSTALL_RPATH $ORIGIN)

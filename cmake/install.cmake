@@ -13,12 +13,16 @@ install(FILES ${PROJECT_BINARY_DIR}/normfuse-config-version.cmake DESTINATION ${
 # shadows no real toolkit.
 set(cann_home lib/normfuse/cann)
 install(DIRECTORY cann/include ${PROJECT_BINARY_DIR}/cann/include DESTINATION ${cann_home})
+# Graph programs look for the built-in operators here.
+file(CONFIGURE OUTPUT cann_home/all_ops.h CONTENT "#include \"../../../../include/all_ops.h\"\n")
+install(FILES ${PROJECT_BINARY_DIR}/cann_home/all_ops.h
+        DESTINATION ${cann_home}/opp/built-in/op_proto/inc)
 file(RELATIVE_PATH lib_from_links
      ${CMAKE_INSTALL_PREFIX}/${cann_home}/lib64 ${CMAKE_INSTALL_FULL_LIBDIR})
 set(links ${PROJECT_BINARY_DIR}/cann_home/lib64)
 file(MAKE_DIRECTORY ${links})
 set(suffix so.${PROJECT_VERSION_MAJOR})
-foreach(name ascendcl nnopbase opapi atb)
+foreach(name ascendcl nnopbase opapi atb graph ge_runner)
   file(CREATE_LINK libnormfuse_cann.${suffix} ${links}/lib${name}.so SYMBOLIC)
 endforeach()
 # The loader asks for these names, in the folder that the program was linked against.

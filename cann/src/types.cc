@@ -37,15 +37,17 @@ constexpr auto kTypes = std::to_array<TypeFacts>({
     {ACL_FLOAT8_E8M0, 1},
 });
 
-TypeFacts facts_of(aclDataType type) {
+TypeFacts facts_of(std::int64_t type) {
   const auto* found = std::ranges::find(kTypes, type, &TypeFacts::type);
-  return found != kTypes.end() ? *found : TypeFacts{type, 0};
+  return found != kTypes.end() ? *found : TypeFacts{ACL_DT_UNDEFINED, 0};
 }
 
 }  // namespace
 
+DType find_dtype(std::int64_t type) { return facts_of(type).dtype; }
+
 DType to_dtype(aclDataType type, std::string_view name) {
-  const DType dtype = facts_of(type).dtype;
+  const DType dtype = find_dtype(type);
   if (dtype == DType::none) {
     fail(ErrorCode::invalid_dtype, name, " has aclDataType ", static_cast<int>(type),
          ", which no operator here takes");
@@ -57,7 +59,7 @@ aclDataType to_acl_type(DType dtype) {
   return std::ranges::find(kTypes, dtype, &TypeFacts::dtype)->type;
 }
 
-Format to_format(aclFormat format, std::string_view name) {
+std::optional<Format> find_format(int format) {
   switch (format) {
     case ACL_FORMAT_ND:
     case ACL_FORMAT_NC:
@@ -71,9 +73,14 @@ Format to_format(aclFormat format, std::string_view name) {
     case ACL_FORMAT_NC1HWC0:
       return Format::nc1hwc0;
     default:
-      fail(ErrorCode::invalid_format, name, " has aclFormat ", static_cast<int>(format),
-           ", but must have a plain one such as ACL_FORMAT_ND; only TransData converts formats");
+      return std::nullopt;
   }
+}
+
+Format to_format(aclFormat format, std::string_view name) {
+  if (const std::optional<Format> found = find_format(format)) return *found;
+  fail(ErrorCode::invalid_format, name, " has aclFormat ", static_cast<int>(format),
+       ", but must have a plain one such as ACL_FORMAT_ND; only TransData converts formats");
 }
 
 }  // namespace normfuse::cann

@@ -13,3 +13,6 @@ endforeach()
 
 add_executable(cann_consumer ../../examples/aclnn_add_rms_norm_cast.cc)
 target_link_libraries(cann_consumer PRIVATE normfuse::cann)
+
+add_executable(ge_consumer ge_bare_names.cc)
+target_link_libraries(ge_consumer PRIVATE normfuse::cann)
