@@ -3,7 +3,7 @@ foreach(example add_rms_norm_cast batch_norm graph leaky_relu plan)
   target_link_libraries(example_${example} PRIVATE normfuse::normfuse)
 endforeach()
 
-foreach(example aclnn_add_rms_norm_cast atb_layer_norm_with_stride)
+foreach(example aclnn_add_rms_norm_cast atb_layer_norm_with_stride ge_add_rms_norm_cast)
   add_executable(example_${example} ${example}.cc)
   target_link_libraries(example_${example} PRIVATE normfuse::cann)
   set_target_properties(example_${example} PROPERTIES CXX_STANDARD 11)

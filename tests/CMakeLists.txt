@@ -51,6 +51,7 @@ gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 add_executable(normfuse_cann_tests
   cann/atb_test.cc
   cann/executor_test.cc
+  cann/ge_test.cc
   cann/mappings_test.cc
   cann/norms_test.cc
   cann/objects_test.cc
@@ -67,6 +68,7 @@ endfunction()
 add_example_test(add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(aclnn_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(atb_layer_norm_with_stride "k: -1 1 -1 1")
+add_example_test(ge_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(graph "norm = AddRmsNormCast\nx = 4, y = 1.5")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
 add_example_test(leaky_relu "default: -0.02 3\nalpha 0.5: -1 3\nLeakyRelu: alpha is 2, but must be at most 1")
@@ -89,6 +91,14 @@ if(NORMFUSE_PYTHON)
     set_tests_properties(Python.${name} PROPERTIES
       ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 900 COST 100)
   endforeach()
+endif()
+
+if(NORMFUSE_PYTHON)
+  add_test(NAME Example.profile_casts
+    COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/profile_casts.py casts)
+  set_tests_properties(Example.profile_casts PROPERTIES
+    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
+    PASS_REGULAR_EXPRESSION "biased = Add\\(x, bias\\) -> float16")
 endif()
 
 add_test(NAME Install.MovedPrefix
