@@ -4,6 +4,7 @@ project(normfuse VERSION 0.1.0 LANGUAGES CXX
 
 option(BUILD_TESTING "Build the tests, and the examples that they run" OFF)
 option(NORMFUSE_BENCHMARKS "Build the benchmarks" OFF)
+option(NORMFUSE_CLI "Build the command line, which the tests and the Python module do anyway" ON)
 option(NORMFUSE_PYTHON "Build the Python module" OFF)
 option(NORMFUSE_WERROR "Treat warnings as errors" OFF)
 set(NORMFUSE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -37,6 +38,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(src)
 add_subdirectory(cann)
+if(NORMFUSE_CLI OR NORMFUSE_PYTHON OR BUILD_TESTING)
+  add_subdirectory(cli)
+endif()
 include(cmake/install.cmake)
 if(NORMFUSE_PYTHON)
   add_subdirectory(python)

@@ -1,10 +1,8 @@
-add_executable(normfuse_demo EXCLUDE_FROM_ALL demo.cc)
-target_link_libraries(normfuse_demo PRIVATE normfuse_measure normfuse_reference)
-
 if(NORMFUSE_BENCHMARKS)
   find_package(benchmark REQUIRED)
   add_executable(normfuse_bench
     aclnn_bench.cc graph_bench.cc harness.cc limit_bench.cc mapping_bench.cc mode_bench.cc
     overhead_bench.cc)
-  target_link_libraries(normfuse_bench PRIVATE normfuse_measure normfuse::cann benchmark::benchmark)
+  target_link_libraries(normfuse_bench PRIVATE
+    normfuse_measure normfuse_internal normfuse::cann benchmark::benchmark)
 endif()

@@ -13,9 +13,10 @@ void against_limit(benchmark::State& state, const std::string& op, DType dtype, 
                    const Attributes& attributes) {
   measure::Workload work(op, dtype, shape.rows, shape.cols);
   const Plan plan = work.plan(attributes);
-  measure::Race race(work.runner(plan), measure::limit_loops(work.traffic(), get_num_threads()));
+  const measure::Limit limit = work.limit();
+  measure::Race race(work.runner(plan), limit.loops);
   run_race(state, race);
-  state.counters["GB/s"] = work.traffic().bytes() / race.subject_seconds() / 1e9;
+  state.counters["GB/s"] = limit.bytes / race.subject_seconds() / 1e9;
   state.counters["limit_%"] = 100 * race.ratio();
   state.SetLabel(label_of(plan));
 }

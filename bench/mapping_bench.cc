@@ -29,24 +29,21 @@ void against_limit(benchmark::State& state, Case work, std::int64_t elements) {
   const std::int64_t each = count_elements(first.shape);
   const std::int64_t batch = (elements + each - 1) / each;
 
-  measure::MappedTraffic traffic{.reads = {}, .write = {}, .count = batch * each};
   std::vector<Tensor> inputs;
   std::vector<const void*> addresses;
   for (TensorDesc& desc : work.inputs) {
-    const bool is_whole = desc.shape == first.shape;
-    if (is_whole) desc.shape[0] = batch;
+    if (desc.shape == first.shape) desc.shape[0] = batch;
     addresses.push_back(inputs.emplace_back(random_input(desc)).data());
-    if (is_whole)
-      traffic.reads.push_back({inputs.back().data(), std::int64_t(size_of(desc.dtype))});
   }
   const Plan plan(work.op, work.inputs, {}, work.attributes);
   Tensor output(plan.outputs()[0].dtype, plan.outputs()[0].shape);
-  traffic.write = {output.data(), std::int64_t(size_of(output.dtype()))};
+  const measure::Limit limit =
+      measure::limit_of({inputs.begin(), inputs.end()}, {output}, plan.tiling().rows,
+                        plan.tiling().cols, get_num_threads());
 
-  measure::Race race([&] { plan.run(addresses, {output.data()}); },
-                     measure::limit_loops(traffic, get_num_threads()));
+  measure::Race race([&] { plan.run(addresses, {output.data()}); }, limit.loops);
   run_race(state, race);
-  state.counters["GB/s"] = traffic.bytes() / race.subject_seconds() / 1e9;
+  state.counters["GB/s"] = limit.bytes / race.subject_seconds() / 1e9;
   state.counters["limit_%"] = 100 * race.ratio();
 }
 

@@ -15,6 +15,7 @@ has_package() {
     ninja-build) command -v ninja >/dev/null ;;
     qemu-user) command -v "qemu-$(uname -m)" >/dev/null ;;
     libhwy-dev) has_header hwy/base.h ;;
+    libcli11-dev) has_header CLI/Version.hpp ;;
     nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
     python3-dev) python3 -c 'import os, sys, sysconfig
 sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/dev/null ;;
@@ -30,7 +31,7 @@ sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/de
 # Installs those of the given Debian packages, and of those that every build needs, that are missing.
 require() {
   local package missing=() sudo=()
-  for package in g++ cmake ninja-build libhwy-dev nlohmann-json3-dev "$@"; do
+  for package in g++ cmake ninja-build libhwy-dev nlohmann-json3-dev libcli11-dev "$@"; do
     has_package "$package" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0

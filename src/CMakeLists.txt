@@ -125,11 +125,14 @@ add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL
   reference/accuracy.cc
   reference/mappings.cc
   reference/norms.cc
-  reference/numbers.cc)
+  reference/numbers.cc
+  reference/operators.cc)
 target_include_directories(normfuse_reference PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 
 add_library(normfuse_measure STATIC EXCLUDE_FROM_ALL
   measure/limit.cc
   measure/race.cc
+  measure/traffic.cc
   measure/workload.cc)
-target_link_libraries(normfuse_measure PUBLIC normfuse_internal)
+# For the headers and flags. What links this brings the objects themselves.
+target_link_libraries(normfuse_measure PUBLIC normfuse_support ${NORMFUSE_HIGHWAY})

@@ -21,6 +21,7 @@ add_executable(normfuse_tests
   environment_test.cc
   errors_test.cc
   family_test.cc
+  file_parsers_test.cc
   gradient_test.cc
   graph/cast_passes_test.cc
   graph/fusion_test.cc
@@ -43,9 +44,14 @@ add_executable(normfuse_tests
   trans_data_test.cc
   views_test.cc)
 target_link_libraries(normfuse_tests PRIVATE
-  normfuse_test_support normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
+  normfuse_test_support normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
 target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+
+# scripts/fuzz links these with Clang. Here they are kept compiling.
+add_library(normfuse_fuzzers OBJECT fuzz/npy_fuzzer.cc fuzz/safetensors_fuzzer.cc)
+target_include_directories(normfuse_fuzzers PRIVATE .)
+target_link_libraries(normfuse_fuzzers PRIVATE normfuse_files)
 
 # Through the shared libraries, as a client would.
 add_executable(normfuse_cann_tests
@@ -89,7 +95,8 @@ if(NORMFUSE_PYTHON)
     cmake_path(GET file STEM name)
     add_test(NAME Python.${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${file})
     set_tests_properties(Python.${name} PROPERTIES
-      ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 900 COST 100)
+      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;NORMFUSE_COMMAND=$<TARGET_FILE:normfuse_command>"
+      TIMEOUT 900 COST 100)
   endforeach()
 endif()
 

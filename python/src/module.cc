@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "command_line.h"
 #include "graphs.h"
 #include "numpy_arrays.h"
 #include "operator.h"
@@ -26,6 +27,14 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+// As bytes, since a path need not be UTF-8.
+int run_command_line(const std::vector<nb::bytes>& given) {
+  std::vector<std::string> arguments;
+  arguments.reserve(given.size());
+  for (const nb::bytes& argument : given) arguments.emplace_back(argument.c_str(), argument.size());
+  return cli::run_command_line(arguments);
+}
+
 void define(nb::module_& module) {
   numpy::load();
   // The operators last as long as PyTorch's dispatcher, which outlives the interpreter.
@@ -41,6 +50,7 @@ void define(nb::module_& module) {
   define_schedules(module);
   define_graphs(module);
   module.def("bind_torch", torch::bind);
+  module.def("run_command_line", run_command_line);
   module.def("set_num_threads", set_num_threads);
   module.def("get_num_threads", get_num_threads);
   module.def("targets", targets);

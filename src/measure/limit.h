@@ -10,12 +10,6 @@ namespace normfuse::measure {
 /// An operator's dense tensors, each 64-byte aligned. All but `twice_as_wide` have one element
 /// size.
 struct Traffic {
-  /// What GB/s counts: each activation once.
-  double bytes() const {
-    const std::size_t tensors = reads.size() + writes.size() + (twice_as_wide != nullptr ? 2 : 0);
-    return static_cast<double>(tensors) * static_cast<double>(rows * row_bytes);
-  }
-
   std::vector<const void*> reads;
   /// One row long, and read again for each row.
   std::vector<const void*> weights;
@@ -35,12 +29,6 @@ struct MappedTraffic {
     void* data;
     std::int64_t element_size;
   };
-
-  double bytes() const {
-    std::int64_t each = write.element_size;
-    for (const Operand& read : reads) each += read.element_size;
-    return static_cast<double>(each * count);
-  }
 
   std::vector<Operand> reads;
   Operand write;

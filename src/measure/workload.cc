@@ -72,22 +72,10 @@ std::function<void()> Workload::runner(const Plan& plan) {
   };
 }
 
-Traffic Workload::traffic() {
-  const Tensor& x = inputs[0];
-  Traffic moved;
-  moved.rows = x.shape()[0];
-  moved.row_bytes = static_cast<std::int64_t>(x.size_bytes()) / moved.rows;
-  for (const Tensor& input : inputs) {
-    if (input.shape() == x.shape()) moved.reads.push_back(input.data());
-    if (input.shape().size() == 1) moved.weights.push_back(input.data());
-  }
-  for (Tensor& output : outputs) {
-    if (output.desc() == x.desc()) moved.writes.push_back(output.data());
-    if (output.size_bytes() == 2 * x.size_bytes() && output.shape() == x.shape()) {
-      moved.twice_as_wide = output.data();
-    }
-  }
-  return moved;
+Limit Workload::limit() {
+  const Dims& shape = inputs[0].shape();
+  return limit_of({inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}, shape[0],
+                  shape[1], get_num_threads());
 }
 
 }  // namespace normfuse::measure

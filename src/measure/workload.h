@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "measure/limit.h"
+#include "measure/traffic.h"
 #include "normfuse/normfuse.h"
 
 namespace normfuse::measure {
@@ -22,7 +22,7 @@ class Workload {
   Plan plan(const Attributes& attributes = {}, const PlanOptions& options = {}) const;
   /// Runs `plan` on these tensors, which must outlive the result.
   std::function<void()> runner(const Plan& plan);
-  Traffic traffic();
+  Limit limit();
 
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;

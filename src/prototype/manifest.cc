@@ -54,13 +54,20 @@ Json list_of_names(const std::vector<Enum>& values) {
   return list_of(values, [](Enum value) { return name_of(value); });
 }
 
+std::string_view name_of_rule(ShapeRule rule) {
+  constexpr std::array kNames{"any",          "same_as",     "trailing_axes",
+                              "row_or_whole", "one_per_row", "inferred"};
+  return kNames.at(static_cast<std::size_t>(rule));
+}
+
 Json describe(const OperatorRules& op, const PortRules& port) {
   return {{"name", port.name},
           {"description", port.description},
           {"optional", port.is_optional},
           {"dtype", dtype_text(port)},
           {"format", format_text(port)},
-          {"shape", shape_text(op, port)}};
+          {"shape", shape_text(op, port)},
+          {"shape_rule", name_of_rule(port.shape_rule)}};
 }
 
 Json describe_output(const OperatorRules& op, const PortRules& port) {

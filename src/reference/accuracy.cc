@@ -13,6 +13,17 @@ void Expected::add_rounded(DType dtype, double exact, int ulps) {
   add(rounded, std::isfinite(rounded) && exact != 0 ? ulps * spacing(dtype, rounded) : 0);
 }
 
+void Expected::add_exact(long double value) {
+  add(static_cast<double>(value), 0);
+  remainders.push_back(static_cast<std::int16_t>(std::isfinite(value) ? value - values.back() : 0));
+}
+
+long double Expected::exact_value(std::size_t index) const {
+  const long double value = values[index];
+  // Adding 0 would lose the sign of a zero.
+  return remainders.empty() || remainders[index] == 0 ? value : value + remainders[index];
+}
+
 void Expected::add_float32(double exact) {
   const double rounded = round_to(DType::float32, exact);
   if (!std::isfinite(rounded) || exact == 0) return add(rounded, 0);

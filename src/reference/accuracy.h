@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "normfuse/tensor.h"
@@ -22,9 +23,18 @@ struct Expected {
   void add_from_terms(DType dtype, double exact, double magnitudes);
   /// Lets the last value be off by `more` as well.
   void loosen_last(double more) { tolerances.back() += more; }
+  /// With no tolerance. An output's values are all added so, or none.
+  void add_exact(long double value);
+  long double exact_value(std::size_t index) const;
 
   std::vector<double> values;
   std::vector<double> tolerances;
+  /// What float64 loses of an int64. Empty without `add_exact`.
+  std::vector<std::int16_t> remainders;
+  /// The dtype that the values are rounded to, if it is shorter than the output's.
+  std::optional<DType> precision;
+  /// Whether 99.9% of a large random sample must be equal.
+  bool is_nearly_always_equal = false;
 };
 
 struct Comparison {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "reference/numbers.h"
@@ -118,6 +119,19 @@ Exact exact_value(DType dtype, std::uint64_t bits) {
   const int width = 8 * static_cast<int>(size_of(dtype));
   const bool is_negative = dtype != DType::uint8 && bits >> (width - 1) != 0;
   return static_cast<Exact>(bits) - (is_negative ? std::ldexp(1.0L, width) : 0);
+}
+
+std::vector<Exact> read_exactly(const ConstTensorView& tensor) {
+  const auto size = static_cast<std::int64_t>(size_of(tensor.desc.dtype));
+  const std::vector<std::int64_t> offsets = offsets_of(tensor.desc);
+  std::vector<Exact> values;
+  values.reserve(offsets.size());
+  for (const std::int64_t offset : offsets) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, static_cast<const char*>(tensor.data) + offset * size, size);
+    values.push_back(exact_value(tensor.desc.dtype, bits));
+  }
+  return values;
 }
 
 Exact cast(Exact value, DType from, DType to, const CastOptions& options) {

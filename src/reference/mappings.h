@@ -15,6 +15,9 @@ using Exact = long double;
 /// The element of any dtype that has these bits.
 Exact exact_value(DType dtype, std::uint64_t bits);
 
+/// The elements of any dtype, in row-major order.
+std::vector<Exact> read_exactly(const ConstTensorView& tensor);
+
 Exact cast(Exact value, DType from, DType to, const CastOptions& options);
 
 /// `x1 * x2` if `multiplies`, or else `x1 + alpha * x2`, in the order of a result of that desc.

@@ -65,6 +65,11 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
   const Values weights = read_gamma(gamma, cols, settings.gamma_offset);
   Forward out;
   const Values all = add_up(x1, x2, {}, settings.rounding, out.x);
+  out.y.is_nearly_always_equal = dtype != DType::float32;
+  if (settings.rounding != Rounding::once) {
+    out.y_float.precision = dtype;
+    out.y_float.is_nearly_always_equal = true;
+  }
 
   for (std::size_t first = 0; first < all.size(); first += cols) {
     const std::span v(&all[first], cols);
@@ -184,26 +189,34 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
   return out;
 }
 
+// A braced list would copy them, and they can be gigabytes.
+template <class... Outputs>
+std::vector<Expected> take(Outputs&... outputs) {
+  std::vector<Expected> all;
+  (all.push_back(std::move(outputs)), ...);
+  return all;
+}
+
 }  // namespace
 
 std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in,
                                const Settings& settings) {
   if (op == "AddRmsNormCast" || op == "AddRmsNorm") {
-    const Forward out = rms_norm(in[0], in[1], in[2], settings);
-    if (op == "AddRmsNorm") return {out.y, out.rstd, out.x};
-    return {out.y_float, out.y, out.rstd, out.x};
+    Forward out = rms_norm(in[0], in[1], in[2], settings);
+    return op == "AddRmsNorm" ? take(out.y, out.rstd, out.x)
+                              : take(out.y_float, out.y, out.rstd, out.x);
   }
   if (op == "RmsNorm") {
-    const Forward out = rms_norm(in[0], {}, in[1], settings);
-    return {out.y, out.rstd};
+    Forward out = rms_norm(in[0], {}, in[1], settings);
+    return take(out.y, out.rstd);
   }
   if (op == "LayerNorm") {
-    const Forward out = layer_norm(in[0], {}, in[1], in[2], {}, settings);
-    return {out.y, out.mean, out.rstd};
+    Forward out = layer_norm(in[0], {}, in[1], in[2], {}, settings);
+    return take(out.y, out.mean, out.rstd);
   }
   if (op == "AddLayerNorm") {
-    const Forward out = layer_norm(in[0], in[1], in[2], in[3], in[4], settings);
-    return {out.y, out.mean, out.rstd, out.x};
+    Forward out = layer_norm(in[0], in[1], in[2], in[3], in[4], settings);
+    return take(out.y, out.mean, out.rstd, out.x);
   }
   if (op == "RmsNormGrad") return gradients(in[0], in[1], {}, in[2], in[3], in[4], settings);
   if (op == "LayerNormGrad") return gradients(in[0], in[1], in[2], in[3], in[4], in[5], settings);

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,6 +22,12 @@ assert (result.y1 == 1.5).all()
 
 loaded = re.findall(r"/\S*lib(?:hwy|gomp)\S*", Path("/proc/self/maps").read_text())
 assert all(Path(library).is_relative_to(sys.prefix) for library in loaded), loaded
+
+command = Path(sys.prefix, "bin", "normfuse")
+subprocess.run(
+    [command, "run", "RmsNorm", "x=values:float32:3,3", "epsilon=0", "-o", "."], check=True
+)
+assert np.load("y.npy").tolist() == [1, 1]
 
 message = ""
 try:

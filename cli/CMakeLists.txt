@@ -1,0 +1,36 @@
+include(../cmake/cli11.cmake)
+
+add_library(normfuse_files STATIC EXCLUDE_FROM_ALL
+  files/mapped_file.cc
+  files/npy.cc
+  files/safetensors.cc
+  files/stored_tensor.cc
+  files/whole_files.cc)
+target_include_directories(normfuse_files PUBLIC .)
+target_link_libraries(normfuse_files PUBLIC normfuse_support PRIVATE nlohmann_json::nlohmann_json)
+
+# The Python module has the command too. What links this also links the library's objects.
+add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL
+  bench.cc
+  call.cc
+  check.cc
+  command_line.cc
+  inspect.cc
+  judge.cc
+  manifest.cc
+  run.cc
+  table.cc
+  tensor_sources.cc
+  words.cc)
+target_link_libraries(normfuse_commands
+  PUBLIC normfuse_files
+  PRIVATE normfuse_measure normfuse_reference nlohmann_json::nlohmann_json CLI11::CLI11)
+target_compile_definitions(normfuse_commands PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
+# These are mostly templates of the two libraries, and run once.
+set_source_files_properties(bench.cc check.cc command_line.cc inspect.cc manifest.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
+
+add_executable(normfuse_command main.cc)
+target_link_libraries(normfuse_command PRIVATE normfuse_commands normfuse_objects)
+set_target_properties(normfuse_command PROPERTIES OUTPUT_NAME normfuse INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS normfuse_command)

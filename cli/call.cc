@@ -1,0 +1,239 @@
+#include "call.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "normfuse/elementwise.h"
+
+namespace normfuse::cli {
+namespace {
+
+template <class Read>
+auto read_option(const char* option, const std::string& typed, const Read& read) {
+  return concerning(option, [&] { return read(typed); });
+}
+
+int read_threads(std::string_view typed) {
+  constexpr int kMostThreads = 1024;
+  const std::int64_t count = read_integer(typed);
+  if (count < 1 || count > kMostThreads)
+    refuse("it is ", count, ", but must be 1 to ", kMostThreads);
+  return static_cast<int>(count);
+}
+
+// For a port that follows the leading input's shape in some way.
+Dims shape_for(const Manifest::Port& port, Dims shape) {
+  if (shape.empty()) return shape;
+  if (port.shape_rule == "one_per_row") shape[shape.size() - 1] = 1;
+  const bool is_row = port.shape_rule == "trailing_axes" || port.shape_rule == "row_or_whole";
+  return is_row ? Dims{shape[shape.size() - 1]} : shape;
+}
+
+// A statistic stays float32 whatever the activations are.
+DType dtype_for(const Manifest::Port& port, DType wanted) {
+  const auto is_float32 = [](DType dtype) { return dtype == DType::float32; };
+  return !port.dtypes.empty() && std::ranges::all_of(port.dtypes, is_float32) ? DType::float32
+                                                                              : wanted;
+}
+
+}  // namespace
+
+std::vector<Case> cases_of(const Request& request) {
+  if (request.shapes.empty() && !request.dtypes.empty())
+    refuse("--dtype is for the random inputs of --shape; for a cast's result write dtype=...");
+  std::vector<Case> cases(1);
+  const auto vary = [&](const char* option, const Names& all_typed, auto member, const auto& read) {
+    if (all_typed.empty()) return;
+    for (const Case& base : std::exchange(cases, {})) {
+      for (const std::string& typed : all_typed) {
+        for (const auto& value : read_option(option, typed, read))
+          cases.emplace_back(base).*member = value;
+      }
+    }
+  };
+  vary("--threads", request.threads, &Case::threads,
+       [](const auto& typed) { return std::array{read_threads(typed)}; });
+  vary("--dtype", request.dtypes, &Case::dtype,
+       [](const auto& typed) { return std::array{read_dtype(typed)}; });
+  vary("--shape", request.shapes, &Case::shape, read_sweep);
+  return cases;
+}
+
+Case only_case(const Request& request) {
+  const std::vector<Case> cases = cases_of(request);
+  if (cases.size() > 1) refuse("only bench takes several shapes, dtypes or thread counts");
+  return cases.front();
+}
+
+Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request.op) {
+  read_arguments(request.arguments, purpose);
+  if (request.float64_as)
+    float64_as_ = read_option("--float64-as", *request.float64_as, read_dtype);
+  if (float64_as_ && (*float64_as_ < DType::float32 || *float64_as_ > DType::bfloat16))
+    refuse("--float64-as is ", *float64_as_, ", but must be float32, float16 or bfloat16");
+  const auto seed =
+      static_cast<std::uint64_t>(read_option("--seed", request.seed.value_or("0"), read_integer));
+  for (const Manifest::Attribute& attribute : op.attributes) {
+    if (const std::string* typed = find(attribute.name))
+      attributes.emplace_back(attribute.name,
+                              concerning(attribute.name, [&] { return attribute.read(*typed); }));
+  }
+  for (const Manifest::Port& port : op.inputs) {
+    inputs.push_back(concerning(port.name, [&] {
+      return read_input(port, of, {port.name, seed, purpose != Purpose::planning});
+    }));
+  }
+  if (request.seed && !has_random_input_) refuse("--seed is given, but no input is random");
+  if (of.shape && !has_made_input_)
+    refuse("--shape is given, but so is every input that it would make");
+  make_plan(request, of.threads);
+  if (purpose != Purpose::planning) check_strided_view();
+}
+
+void Call::read_arguments(const Names& arguments, Purpose purpose) {
+  Names known;
+  for (const Manifest::Port& port : op.inputs) known.push_back(port.name);
+  for (const Manifest::Attribute& attribute : op.attributes) known.push_back(attribute.name);
+  Names properties;
+  for (const Manifest::Port& port : op.inputs) {
+    properties.push_back(port.name + ".format");
+    if (port.shape_rule == "any") properties.push_back(port.name + ".shape");
+  }
+  for (std::size_t i = 0; purpose == Purpose::checking && i < op.outputs.size(); ++i) {
+    known.push_back(op.outputs[i].name);
+    properties.push_back(op.outputs[i].name + ".tolerance");
+  }
+  for (const std::string& argument : arguments) {
+    const std::size_t equals = argument.find('=');
+    if (equals == std::string::npos)
+      refuse(excerpt(argument), " must be NAME=VALUE, with no spaces, as in ", known.front(),
+             "=a.npy");
+    const std::string name = argument.substr(0, equals);
+    const Names& choices = name.find('.') == std::string::npos ? known : properties;
+    if (std::ranges::count(choices, name) == 0) {
+      const bool is_output = std::ranges::count(op.outputs, name, &Manifest::Port::name) == 1;
+      refuse(op.name, " has no argument ", excerpt(name),
+             is_output ? "; that is an output, which only check takes" : suggest(name, choices));
+    }
+    if (!typed_.emplace(name, argument.substr(equals + 1)).second) refuse(name, " is given twice");
+  }
+}
+
+Operand Call::read_input(const Manifest::Port& port, const Case& of, SourceContext context) {
+  const std::string* source = find(port.name);
+  const std::string* format = find(port.name + ".format");
+  const std::string* shape = find(port.name + ".shape");
+  Operand operand;
+  if (source != nullptr) {
+    has_random_input_ = has_random_input_ || is_random(*source);
+    operand = convert(load(*source, context), dtype_for(port, float64_as_.value_or(DType::none)));
+  } else if (of.shape && (!port.is_optional || port.shape_rule == "trailing_axes")) {
+    has_random_input_ = has_made_input_ = true;
+    operand = random_operand({dtype_for(port, of.dtype), shape_for(port, *of.shape)}, context);
+  } else if (!port.is_optional || format != nullptr || shape != nullptr) {
+    refuse("it is missing; give ", port.name, "=FILE, or --shape for random inputs");
+  }
+
+  // A shape of its own counts in row-major order.
+  if ((shape != nullptr || op.name == "LayerNormWithStride") &&
+      !operand.view.desc.strides.empty()) {
+    if (context.needs_data) operand = Operand(operand.copy());
+    operand.view.desc.strides = {};
+  }
+  buffers.push_back(operand);
+  if (shape != nullptr) {
+    operand.view.desc.shape = read_shape(*shape);
+    const Dims& had = buffers.back().view.desc.shape;
+    const Dims& has = operand.view.desc.shape;
+    const auto bytes = [](const Dims& dims) {
+      return bytes_needed(std::vector<std::uint64_t>(dims.begin(), dims.end()), DType::uint8);
+    };
+    const bool is_strided_view = op.name == "LayerNormWithStride" && buffers.size() == 1;
+    if (!is_strided_view && bytes(has) != bytes(had))
+      refuse("its shape is ", had, ", which cannot become ", has);
+  }
+  if (format != nullptr) operand.view.desc.format = read_enum(*format, Format::nc1hwc0);
+  return operand;
+}
+
+void Call::make_plan(const Request& request, int threads) {
+  PlanOptions options{.threads = threads};
+  if (threads != 0) set_num_threads(threads);
+  if (request.mode)
+    options.mode =
+        concerning("--mode", [&] { return read_enum(*request.mode, TilingMode::multi_n); });
+  if (request.product)
+    options.product =
+        concerning("--product", [&] { return read_enum(*request.product, Product::kirin9030); });
+  std::vector<TensorDesc> descs;
+  descs.reserve(inputs.size());
+  for (const Operand& input : inputs) descs.push_back(input.view.desc);
+  try {
+    plan_.emplace(op.name, descs, ListView<TensorDesc>(), attributes, options);
+  } catch (const Error& error) {
+    for (std::size_t i = 0; error.code() == ErrorCode::invalid_dtype && i < descs.size(); ++i) {
+      const std::string* source = find(op.inputs[i].name);
+      if (descs[i].dtype == DType::float64 && source != nullptr)
+        refuse(error.what(), ". ", op.inputs[i].name, " is from ", *source, kFloat64Hint);
+    }
+    throw;
+  }
+}
+
+// The one operator that reads beyond an input's shape. The library cannot know where x's file ends.
+void Call::check_strided_view() const {
+  if (op.name != "LayerNormWithStride" || count_elements(inputs[0].view.desc.shape) == 0) return;
+  const Dims& shape = inputs[0].view.desc.shape;
+  const auto* strides = static_cast<const std::int32_t*>(inputs[3].view.data);
+  const std::int32_t offset = *static_cast<const std::int32_t*>(inputs[4].view.data);
+  double last = offset;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] <= 0 || offset < 0)
+      refuse(op.name, ": xStrides must be above 0, and xOffset at least 0");
+    last += static_cast<double>(shape[axis] - 1) * strides[axis];
+  }
+  const std::int64_t count = count_elements(buffers[0].view.desc.shape);
+  if (last >= static_cast<double>(count)) {
+    refuse(op.name, ": the view ", shape, " reaches element ", last, ", but x has ", count,
+           "; x is the whole buffer, and x.shape=... the view's shape");
+  }
+}
+
+const std::string* Call::find(const std::string& name) const {
+  const auto found = typed_.find(name);
+  return found != typed_.end() ? &found->second : nullptr;
+}
+
+Operand Call::convert(Operand operand, DType dtype) const {
+  TensorDesc& desc = operand.view.desc;
+  if (!float64_as_ || desc.dtype != DType::float64) return operand;
+  if (operand.view.data != nullptr) return Operand(cast(operand.view, dtype));
+  desc = {dtype, desc.shape};
+  return operand;
+}
+
+std::vector<ConstTensorView> Call::input_views() const {
+  std::vector<ConstTensorView> views(inputs.size());
+  std::ranges::transform(inputs, views.begin(), &Operand::view);
+  return views;
+}
+
+std::vector<Tensor> Call::make_outputs() const {
+  std::vector<Tensor> outputs;
+  for (const TensorDesc& desc : plan().outputs())
+    outputs.emplace_back(desc.dtype, desc.shape, desc.format);
+  return outputs;
+}
+
+std::function<void()> Call::runner(std::vector<Tensor>& outputs) const {
+  std::vector<const void*> in(inputs.size());
+  std::vector<void*> out(outputs.size());
+  std::ranges::transform(inputs, in.begin(), [](const Operand& input) { return input.view.data; });
+  std::ranges::transform(outputs, out.begin(), [](Tensor& output) { return output.data(); });
+  return [this, in, out, workspace = std::vector<std::byte>(plan().workspace_size())]() mutable {
+    plan().run(in, out, {.workspace = workspace});
+  };
+}
+
+}  // namespace normfuse::cli

@@ -1,0 +1,183 @@
+#include "tensor_sources.h"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "files/mapped_file.h"
+#include "files/npy.h"
+#include "files/safetensors.h"
+#include "normfuse/elementwise.h"
+#include "words.h"
+
+namespace normfuse::cli {
+namespace {
+
+constexpr std::string_view kRandom = "random:";
+constexpr std::string_view kValues = "values:";
+
+bool exists(const std::string& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+// The longest start of the text, up to a colon, that names something: paths and tensors' names may
+// both have colons. Empty if none does.
+std::string path_in(const std::string& text) {
+  for (std::size_t end = text.size(); end != std::string::npos && end > 0;
+       end = text.rfind(':', end - 1)) {
+    const std::string start = text.substr(0, end);
+    if (exists(start) && end < text.size() && (start + ':' == kRandom || start + ':' == kValues))
+      break;
+    if (exists(start)) return start;
+  }
+  return "";
+}
+
+// "DTYPE:REST".
+std::pair<DType, std::string_view> split_dtype(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  return {read_dtype(text.substr(0, colon)),
+          colon == std::string_view::npos ? "" : text.substr(colon + 1)};
+}
+
+TensorDesc read_desc(std::string_view text) {
+  const auto [dtype, shape] = split_dtype(text);
+  return {dtype, read_shape(shape)};
+}
+
+Operand read_values(std::string_view text) {
+  const auto [dtype, list] = split_dtype(text);
+  const std::vector<std::string_view> items = split(list, ",");
+  const Dims shape{std::ssize(items)};
+  if (dtype < DType::int64) {
+    Tensor numbers(DType::float64, shape);
+    std::ranges::transform(items, numbers.values<double>().begin(), read_number);
+    return Operand(cast(numbers, dtype));
+  }
+  Tensor numbers(DType::int64, shape);
+  std::ranges::transform(items, numbers.values<std::int64_t>().begin(), read_integer);
+  Tensor narrow = cast(numbers, dtype);
+  const Tensor back = cast(narrow, DType::int64);
+  if (!std::ranges::equal(back.values<std::int64_t>(), numbers.values<std::int64_t>()))
+    refuse("a number does not fit in ", dtype);
+  return Operand(std::move(narrow));
+}
+
+StoredTensor pick_tensor(const Safetensors& file, const std::optional<std::string>& asked,
+                         const SourceContext& context) {
+  const Names names = file.names();
+  const std::string name = asked.value_or(context.name);
+  if (std::ranges::count(names, name) == 1) return file.tensor(name);
+  if (!asked && names.size() == 1) return file.tensor(names[0]);
+  refuse("it has no tensor ", excerpt(name), asked ? "" : ", so name one as FILE:TENSOR",
+         suggest(name, names));
+}
+
+StoredTensor raw_tensor(std::string_view bytes, const TensorDesc& desc) {
+  return stored_tensor(desc.dtype, std::vector<std::uint64_t>(desc.shape.begin(), desc.shape.end()),
+                       bytes);
+}
+
+void refuse_pickles_and_archives(std::string_view bytes) {
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("PK\x05\x06"))
+    refuse(
+        "it is a zip archive, such as an .npz or PyTorch's pickle; save the tensor as .npy or "
+        ".safetensors");
+  if (bytes.size() > 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5 &&
+      bytes.ends_with('.'))
+    refuse("it is a pickle, which is never read; save the tensor as .npy or .safetensors");
+}
+
+// By content where that tells, since names are often wrong.
+StoredTensor parse_file(const std::string& path, std::string_view bytes,
+                        const std::optional<std::string>& rest, const SourceContext& context) {
+  if (bytes.starts_with(kNpyMagic)) {
+    if (rest)
+      refuse("it is a .npy file, which knows its dtype and shape, so nothing may follow its name");
+    return parse_npy(bytes);
+  }
+  const bool has_safetensors_name = path.ends_with(".safetensors");
+  const bool begins_as_safetensors =
+      bytes.size() > 9 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6);
+  if (begins_as_safetensors) return pick_tensor(Safetensors(bytes), rest, context);
+  if (rest && !has_safetensors_name && rest->find(':') != std::string::npos)
+    return raw_tensor(bytes, read_desc(*rest));
+  refuse_pickles_and_archives(bytes);
+  if (has_safetensors_name) return pick_tensor(Safetensors(bytes), rest, context);
+  if (path.ends_with(".npy")) return parse_npy(bytes);
+  if (!rest && context.raw_desc) return raw_tensor(bytes, *context.raw_desc);
+  refuse("it is neither .npy nor safetensors; for raw data add the dtype and shape, as in ", path,
+         ":float16:8x4096");
+}
+
+// Where it lies in the mapping, unless the library cannot read it there.
+Operand load_file(const std::string& path, const std::optional<std::string>& rest,
+                  const SourceContext& context) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  const auto [desc, bytes, is_big_endian] = parse_file(path, file->bytes(), rest, context);
+  const std::size_t size = size_of(desc.dtype);
+  if (bytes.empty() || !context.needs_data) return {{nullptr, desc}, nullptr};
+  if (!is_big_endian && (reinterpret_cast<std::uintptr_t>(bytes.data()) & (size - 1)) == 0)
+    return {{bytes.data(), desc}, file};
+  Tensor copy(desc.dtype, desc.shape);
+  auto* first = static_cast<char*>(copy.data());
+  std::memcpy(first, bytes.data(), bytes.size());
+  for (std::size_t at = 0; is_big_endian && at < bytes.size(); at += size)
+    std::reverse(first + at, first + at + size);
+  Operand operand(std::move(copy));
+  operand.view.desc = desc;
+  return operand;
+}
+
+// SplitMix64's last step.
+std::uint64_t mix(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+}  // namespace
+
+Operand::Operand(Tensor tensor) {
+  const auto held = std::make_shared<const Tensor>(std::move(tensor));
+  view = *held;
+  owner = held;
+}
+
+Tensor Operand::copy() const { return cast(view, view.desc.dtype); }
+
+bool is_random(const std::string& text) {
+  return text.starts_with(kRandom) && path_in(text).empty();
+}
+
+Operand load(const std::string& text, const SourceContext& context) {
+  const std::string path = path_in(text);
+  return concerning(path.empty() ? excerpt(text) : path, [&]() -> Operand {
+    if (!path.empty())
+      return load_file(
+          path, path == text ? std::nullopt : std::optional(text.substr(path.size() + 1)), context);
+    if (text.starts_with(kRandom))
+      return random_operand(read_desc(text.substr(kRandom.size())), context);
+    if (text.starts_with(kValues)) return read_values(text.substr(kValues.size()));
+    if (find_dtype(text.substr(0, text.find(':'))))
+      refuse("there is no such file; for random data write ", kRandom, text);
+    // Opening it tells why it cannot be found.
+    return load_file(text, {}, context);
+  });
+}
+
+Operand random_operand(const TensorDesc& desc, const SourceContext& context) {
+  if (!context.needs_data) return {{nullptr, desc}, nullptr};
+  constexpr std::uint64_t kStep = 0x9E3779B97F4A7C15;
+  std::uint64_t state = mix(context.seed);
+  for (const unsigned char letter : context.name) state = mix(state + letter);
+  const float scale = desc.dtype >= DType::int64 && desc.dtype != DType::boolean ? 100 : 1;
+  Tensor numbers(DType::float32, desc.shape);
+  for (float& number : numbers.values<float>())
+    number = scale * (static_cast<float>(mix(state += kStep) >> 40) * 0x1p-23F - 1);
+  if (desc.dtype < DType::int64) return Operand(cast(numbers, desc.dtype));
+  return Operand(cast(cast(numbers, DType::int8, {.mode = CastMode::floor}), desc.dtype));
+}
+
+}  // namespace normfuse::cli
