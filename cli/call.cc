@@ -87,6 +87,9 @@ Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request
   if (request.seed && !has_random_input_) refuse("--seed is given, but no input is random");
   if (of.shape && !has_made_input_)
     refuse("--shape is given, but so is every input that it would make");
+  if (const Dims& lead = inputs[0].view.desc.shape;
+      of.shape && *of.shape != lead && find(op.inputs[0].name + ".shape") == nullptr)
+    refuse("--shape is ", *of.shape, ", but ", op.inputs[0].name, " has ", lead);
   make_plan(request, of.threads);
   if (purpose != Purpose::planning) check_strided_view();
 }
@@ -98,7 +101,7 @@ void Call::read_arguments(const Names& arguments, Purpose purpose) {
   Names properties;
   for (const Manifest::Port& port : op.inputs) {
     properties.push_back(port.name + ".format");
-    if (port.shape_rule == "any") properties.push_back(port.name + ".shape");
+    properties.push_back(port.name + ".shape");
   }
   for (std::size_t i = 0; purpose == Purpose::checking && i < op.outputs.size(); ++i) {
     known.push_back(op.outputs[i].name);
@@ -131,6 +134,10 @@ Operand Call::read_input(const Manifest::Port& port, const Case& of, SourceConte
   } else if (of.shape && (!port.is_optional || port.shape_rule == "trailing_axes")) {
     has_random_input_ = has_made_input_ = true;
     operand = random_operand({dtype_for(port, of.dtype), shape_for(port, *of.shape)}, context);
+    // No forward call gives a negative one.
+    constexpr float kTwo = 2;
+    if (port.name == "rstd" && context.needs_data)
+      operand = Operand(add(operand.view, {&kTwo, {DType::float32}}));
   } else if (!port.is_optional || format != nullptr || shape != nullptr) {
     refuse("it is missing; give ", port.name, "=FILE, or --shape for random inputs");
   }
@@ -160,9 +167,9 @@ Operand Call::read_input(const Manifest::Port& port, const Case& of, SourceConte
 void Call::make_plan(const Request& request, int threads) {
   PlanOptions options{.threads = threads};
   if (threads != 0) set_num_threads(threads);
-  if (request.mode)
+  if (request.tiling)
     options.mode =
-        concerning("--mode", [&] { return read_enum(*request.mode, TilingMode::multi_n); });
+        concerning("--tiling", [&] { return read_enum(*request.tiling, TilingMode::multi_n); });
   if (request.product)
     options.product =
         concerning("--product", [&] { return read_enum(*request.product, Product::kirin9030); });

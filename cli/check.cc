@@ -21,13 +21,14 @@ struct Output {
   Finding finding{};
 };
 
-/// Sums over all outputs, under the promise. The least is the best.
+/// Sums over all outputs, under the promise. The least is the best. Tolerances differ among the
+/// roundings, so they only break ties.
 struct RoundingMatch {
   std::int64_t beyond_tolerance = 0;
   std::int64_t unequal = 0;
   std::string rounding;
 
-  auto score() const { return std::pair(beyond_tolerance, unequal); }
+  auto score() const { return std::pair(unequal, beyond_tolerance); }
 };
 
 // Where --outputs has that output, if anywhere.
@@ -119,12 +120,19 @@ Attributes with_defaults(const Call& call) {
   return all;
 }
 
+// Empty for an operator that has none.
+std::string rounding_asked(const Call& call) {
+  const Attributes attributes = with_defaults(call);
+  const auto rounding = std::ranges::find(attributes, "rounding", &Attribute::name);
+  return rounding != attributes.end() ? std::get<std::string>(rounding->value) : "";
+}
+
 // Fills in the findings. Returns how each rounding matches, best first, if the operator has any.
 std::vector<RoundingMatch> compare(const Call& call, std::vector<Output>& outputs) {
   Attributes attributes = with_defaults(call);
   const auto rounding = std::ranges::find(attributes, "rounding", &Attribute::name);
   const bool has_rounding = rounding != attributes.end();
-  const std::string asked = has_rounding ? std::get<std::string>(rounding->value) : "";
+  const std::string asked = rounding_asked(call);
   const std::int64_t rows = call.plan().tiling().rows;
   std::vector<RoundingMatch> matches;
   for (const std::string& choice :
@@ -138,7 +146,8 @@ std::vector<RoundingMatch> compare(const Call& call, std::vector<Output>& output
       match.beyond_tolerance += strict.beyond_tolerance;
       match.unequal += strict.unequal;
       if (choice != asked) continue;
-      const bool is_strict = output.tolerance.text() == Tolerance().text();
+      const bool is_strict =
+          output.tolerance.kind == Tolerance::Kind::promise && output.tolerance.absolute == 0;
       output.finding = is_strict
                            ? strict
                            : judge(output.data.view, expected[output.port], output.tolerance, rows);
@@ -168,12 +177,20 @@ Json json_of_value(const Output& output, long double value) {
   return json_of(static_cast<double>(value));
 }
 
-Json json_of_element(const Output& output, const std::optional<Finding::Element>& element) {
+// `unit` is the key of its error, if that is to be shown.
+Json json_of_element(const Output& output, const std::optional<Finding::Element>& element,
+                     const char* unit = nullptr) {
   if (!element) return nullptr;
-  return {{"error", json_of(element->error)},
-          {"at", json_of(position_of(output, element->index))},
-          {"got", json_of_value(output, element->got)},
-          {"wanted", json_of_value(output, element->wanted)}};
+  Json json{{"at", json_of(position_of(output, element->index))},
+            {"got", json_of_value(output, element->got)},
+            {"wanted", json_of_value(output, element->wanted)}};
+  if (unit != nullptr) json[unit] = json_of(element->error);
+  return json;
+}
+
+std::string text_of_value(const Output& output, long double value) {
+  const Json json = json_of_value(output, value);
+  return json.is_string() ? json.get<std::string>() : json.dump();
 }
 
 void print_as_json(const Call& call, const std::vector<Output>& outputs,
@@ -181,18 +198,22 @@ void print_as_json(const Call& call, const std::vector<Output>& outputs,
   Json json{{"op", call.op.name}, {"passed", passes}};
   for (const Output& output : outputs) {
     const Finding& found = output.finding;
-    json["outputs"].push_back({{"name", output.name},
-                               {"passed", found.passes()},
-                               {"tolerance", output.tolerance.text()},
-                               {"elements", found.elements},
-                               {"unequal", found.unequal},
-                               {"beyond_tolerance", found.beyond_tolerance},
-                               {"worst_ulp", json_of_element(output, found.worst_ulps)},
-                               {"worst_relative", json_of_element(output, found.worst_relative)},
-                               {"first_beyond", json_of_element(output, found.first_beyond)}});
+    json["outputs"].push_back(
+        {{"name", output.name},
+         {"passed", found.passes()},
+         {"tolerance", output.tolerance.text()},
+         {"absolute", output.tolerance.absolute},
+         {"elements", found.elements},
+         {"unequal", found.unequal},
+         {"too_many_unequal", found.has_too_many_unequal},
+         {"beyond_tolerance", found.beyond_tolerance},
+         {"worst_ulp", json_of_element(output, found.worst_ulps, "ulps")},
+         {"worst_relative", json_of_element(output, found.worst_relative, "relative")},
+         {"first_beyond", json_of_element(output, found.first_beyond)}});
   }
   json["unchecked"] = unchecked;
-  json["best_rounding"] = best_of(matches);
+  json["rounding"] = matches.empty() ? Json() : Json(rounding_asked(call));
+  json["best_roundings"] = best_of(matches);
   json["roundings"] = Json::array();
   for (const auto& [beyond_tolerance, unequal, rounding] : matches)
     json["roundings"].push_back(
@@ -210,18 +231,23 @@ void print_as_text(const std::vector<Output>& outputs, const std::vector<Roundin
     const auto cell = [&](const std::optional<Finding::Element>& worst) {
       return worst ? concat(rounded(worst->error), " at ", position_of(output, worst->index)) : "0";
     };
-    table.push_back({output.name, text_of(found.elements), text_of(found.unequal),
-                     text_of(found.beyond_tolerance), cell(found.worst_ulps),
-                     cell(found.worst_relative), output.tolerance.text()});
+    table.push_back(
+        {output.name, text_of(found.elements), text_of(found.unequal),
+         text_of(found.beyond_tolerance), cell(found.worst_ulps), cell(found.worst_relative),
+         output.tolerance.text() + (output.tolerance.absolute > 0
+                                        ? concat(" or ", output.tolerance.absolute, " absolute")
+                                        : "")});
     if (const auto& first = found.first_beyond) {
       notes.push_back(concat(output.name, position_of(output, first->index), " is ",
-                             json_of_value(output, first->got).dump(), ", but should be ",
-                             json_of_value(output, first->wanted).dump(), "."));
+                             text_of_value(output, first->got), ", but should be ",
+                             text_of_value(output, first->wanted), "."));
     }
-    if (found.has_too_many_unequal)
-      notes.push_back(
-          concat(output.name,
-                 " is unequal in more than the 0.1% of its elements that the promise allows."));
+    if (found.is_often_unequal) {
+      notes.push_back(concat(
+          output.name, " is unequal in more than the 0.1% that the promise allows",
+          found.has_too_many_unequal ? "."
+                                     : ", but that counts only from 256 rows and 10^6 elements."));
+    }
   }
   if (!unchecked.empty())
     notes.push_back(concat("Not given, so not checked: ", join(unchecked, ", "), "."));

@@ -114,7 +114,7 @@ class CommandLine {
 
   void add_planning(CLI::App& command) {
     add_list(command, "--threads", "N", request_.threads, "By default, as `normfuse info` shows.");
-    add_text(command, "--mode", "MODE", request_.mode,
+    add_text(command, "--tiling", "MODE", request_.tiling,
              "Force Normal, SplitD, MergeN, SingleN or MultiN.");
   }
 

@@ -25,7 +25,7 @@ struct Request {
   Names threads;
   Text seed;
   Text float64_as;
-  Text mode;
+  Text tiling;
   Text product;
 
   std::string out;

@@ -39,15 +39,15 @@ Tolerance Tolerance::read(std::string_view typed) {
   const bool in_ulps = typed.ends_with("ulp") || typed.ends_with("ulps");
   const double amount = read_number(in_ulps ? typed.substr(0, typed.rfind("ulp")) : typed);
   if (amount < 0) refuse("it is ", amount, ", but must be at least 0");
+  if (!in_ulps && amount >= 1)
+    refuse("a relative error must be below 1; did you mean ", amount, "ulp?");
   return {in_ulps ? Kind::ulps : Kind::relative, amount};
 }
 
 std::string Tolerance::text() const {
-  const std::string main = kind == Kind::promise ? "promise"
-                           : kind == Kind::historical
-                               ? "historical"
-                               : concat(amount, kind == Kind::ulps ? "ulp" : "");
-  return absolute > 0 ? concat(main, " or ", absolute, " absolute") : main;
+  if (kind == Kind::promise || kind == Kind::historical)
+    return kind == Kind::promise ? "promise" : "historical";
+  return concat(amount, kind == Kind::ulps ? "ulp" : "");
 }
 
 Finding judge(const ConstTensorView& output, const reference::Expected& expected,
@@ -55,6 +55,8 @@ Finding judge(const ConstTensorView& output, const reference::Expected& expected
   const std::vector<Exact> values = reference::read_exactly(output);
   const DType dtype = output.desc.dtype;
   const DType precision = expected.precision.value_or(dtype);
+  const bool minds_sign_of_zero = expected.is_exact() && dtype < DType::int64;
+  std::int64_t forgiven = 0;
   Finding finding{.elements = std::ssize(values)};
   for (std::int64_t i = 0; i < finding.elements; ++i) {
     const Exact got = values[i];
@@ -63,7 +65,7 @@ Finding judge(const ConstTensorView& output, const reference::Expected& expected
         is_short_float(dtype) ? reference::round_to(dtype, expected.values[i]) : wanted;
     if (std::isnan(got) && std::isnan(wanted)) continue;
     const bool is_equal =
-        got == nearest && (dtype >= DType::int64 || std::signbit(got) == std::signbit(nearest));
+        got == nearest && (!minds_sign_of_zero || std::signbit(got) == std::signbit(nearest));
     if (is_equal && got == wanted) continue;
 
     const double error =
@@ -77,20 +79,27 @@ Finding judge(const ConstTensorView& output, const reference::Expected& expected
     if (is_equal) continue;
 
     ++finding.unequal;
-    // Where the promise is exact, even a zero's sign counts.
-    const bool keeps_promise = expected.tolerances[i] > 0 && error <= expected.tolerances[i];
+    if (tolerance.absolute > 0 && error <= tolerance.absolute) {
+      ++forgiven;
+      continue;
+    }
+    // y1 has to be a 16-bit number, where it is y2 widened.
+    const bool has_precision =
+        precision == dtype || got == reference::round_to(precision, static_cast<double>(got));
+    const bool keeps_promise =
+        has_precision && expected.tolerances[i] > 0 && error <= expected.tolerances[i];
     const bool passes = tolerance.kind == Kind::promise ? keeps_promise
                         : tolerance.kind == Kind::historical
                             ? keeps_promise || relative <= historical_threshold(precision)
                         : tolerance.kind == Kind::ulps ? ulps <= tolerance.amount
                                                        : relative <= tolerance.amount;
-    if (passes || (tolerance.absolute > 0 && error <= tolerance.absolute)) continue;
+    if (passes) continue;
     if (finding.beyond_tolerance++ == 0) finding.first_beyond = {error, i, got, wanted};
   }
-  finding.has_too_many_unequal = tolerance.kind == Kind::promise && tolerance.absolute == 0 &&
-                                 expected.is_nearly_always_equal && rows >= 256 &&
-                                 finding.elements >= 1'000'000 &&
-                                 finding.unequal > finding.elements / 1000;
+  finding.is_often_unequal = tolerance.kind == Kind::promise && expected.is_nearly_always_equal &&
+                             finding.unequal - forgiven > finding.elements / 1000;
+  finding.has_too_many_unequal =
+      finding.is_often_unequal && rows >= 256 && finding.elements >= 1'000'000;
   return finding;
 }
 

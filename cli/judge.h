@@ -37,11 +37,11 @@ struct Finding {
   /// Against the reference, rounded to the output's dtype.
   std::int64_t unequal = 0;
   std::int64_t beyond_tolerance = 0;
-  /// The promise also limits that share, over a large enough sample.
+  /// The promise also limits that share, but holds it against an output only if it is large enough.
+  bool is_often_unequal = false;
   bool has_too_many_unequal = false;
   std::optional<Element> worst_ulps{};
   std::optional<Element> worst_relative{};
-  /// Its error is absolute.
   std::optional<Element> first_beyond{};
 };
 

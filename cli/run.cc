@@ -37,11 +37,11 @@ FileContents as_safetensors(const std::vector<Result>& results, const std::strin
 
 // Also sets each result's path.
 std::vector<FileContents> lay_out(std::vector<Result>& results, const std::string& out) {
-  if (out.ends_with(".safetensors")) {
+  if (lower(out).ends_with(".safetensors")) {
     for (Result& result : results) result.path = out;
     return {as_safetensors(results, out)};
   }
-  const bool is_one_file = out.ends_with(".npy");
+  const bool is_one_file = lower(out).ends_with(".npy");
   if (is_one_file && results.size() > 1)
     refuse(out, ": a .npy file holds one tensor, but there are ", results.size(),
            "; name a folder or a .safetensors file");
@@ -58,8 +58,9 @@ std::vector<FileContents> lay_out(std::vector<Result>& results, const std::strin
 
 ExitStatus run(const Request& request) {
   if (request.out.empty()) refuse("-o is empty, but must name a folder or a file");
+  if (request.out.starts_with('=')) refuse("-o takes a space before its value, not =");
   for (const char* ending : {".npz", ".bin", ".pt", ".pth", ".safetensor"}) {
-    if (request.out.ends_with(ending))
+    if (lower(request.out).ends_with(ending))
       refuse(request.out, ": ", ending,
              " is not written; name a folder, a .safetensors file or a .npy file");
   }

@@ -98,6 +98,14 @@ StoredTensor parse_file(const std::string& path, std::string_view bytes,
     return parse_npy(bytes);
   }
   const bool has_safetensors_name = path.ends_with(".safetensors");
+  // Raw numbers can look like anything.
+  const bool names_raw_type =
+      rest && rest->find(':') != std::string::npos && find_dtype(rest->substr(0, rest->find(':')));
+  if (names_raw_type && !has_safetensors_name) return raw_tensor(bytes, read_desc(*rest));
+  if (!rest && context.raw_desc &&
+      bytes.size() == count_elements(context.raw_desc->shape) * size_of(context.raw_desc->dtype) &&
+      !has_safetensors_name && !path.ends_with(".npy"))
+    return raw_tensor(bytes, *context.raw_desc);
   const bool begins_as_safetensors =
       bytes.size() > 9 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6);
   if (begins_as_safetensors) return pick_tensor(Safetensors(bytes), rest, context);

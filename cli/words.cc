@@ -10,14 +10,6 @@
 namespace normfuse::cli {
 namespace {
 
-std::string lower(std::string_view text) {
-  std::string lowered(text);
-  for (char& letter : lowered) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lowered;
-}
-
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
@@ -74,6 +66,14 @@ std::uint64_t read_length(std::string_view text, std::string_view shape) {
 }
 
 }  // namespace
+
+std::string lower(std::string_view text) {
+  std::string lowered(text);
+  for (char& letter : lowered) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lowered;
+}
 
 std::string suggest(std::string_view typed, const Names& choices) {
   constexpr std::size_t kMostListed = 16;

@@ -13,6 +13,8 @@ namespace normfuse::cli {
 
 using Names = std::vector<std::string>;
 
+std::string lower(std::string_view text);
+
 /// `; did you mean "RmsNorm"?` for a near miss, and else the choices, if they are few.
 std::string suggest(std::string_view typed, const Names& choices);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ struct Source {
   template <std::convertible_to<std::string_view> Text>
   Source(const Text& node_name, std::string_view output_name = {})
       : node(std::string_view(node_name)), output(output_name) {}
+  Source(std::nullptr_t, std::string_view = {}) = delete;
 
   friend bool operator==(const Source&, const Source&) = default;
 
@@ -62,7 +64,7 @@ struct ScheduledNode {
   std::string name{};
   /// An operator's name, or "Input", "Constant", "ElementwiseChain" or "Copy".
   std::string op{};
-  /// The other nodes whose work it does.
+  /// The nodes that are gone because it does their work.
   std::vector<std::string> absorbed{};
   std::vector<Source> inputs{};
   std::vector<Output> outputs{};

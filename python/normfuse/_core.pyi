@@ -27,6 +27,7 @@ class Operator:
         """For tensors, once PyTorch has seen to everything but the arithmetic."""
 
 class GraphBuilder:
+    def copy(self) -> GraphBuilder: ...
     def input(
         self, name: str, dtype: str, shape: list[int], format: str, range: tuple[int, int] | None, /
     ) -> None: ...

@@ -3,7 +3,7 @@
 import operator
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from normfuse import _core
 from normfuse._core import Profile, Schedule
@@ -24,17 +24,32 @@ def passes() -> list[str]:
     return _core.passes()
 
 
+def _check_type(what: str, value: Any, *kinds: type) -> None:
+    if not isinstance(value, kinds):
+        needed = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"Graph: {what} has type {type(value).__name__}, but must be {needed}")
+
+
 def _check_text(what: str, text: Any) -> None:
-    if not isinstance(text, str):
-        raise TypeError(f"Graph: {what} has type {type(text).__name__}, but must be str")
-    text.encode()
+    _check_type(what, text, str)
+    # A lone surrogate has no UTF-8.
+    if not text.encode():
+        raise ValueError(f"Graph: {what} must not be empty")
+
+
+def _integer(what: str, value: Any, least: int = -(2**63)) -> int:
+    if not isinstance(value, SupportsIndex):
+        _check_type(what, value, int)
+    if not least <= (number := operator.index(value)) < 2**63:
+        raise ValueError(f"Graph: {what} must be {least} to 2^63 - 1, but is {number}")
+    return number
 
 
 def _pair(source: Any) -> tuple[str, str]:
-    pair = source if isinstance(source, tuple) and len(source) == 2 else (source, "")
-    for name in pair:
+    names = source if isinstance(source, tuple) and len(source) == 2 else (source,)
+    for name in names:
         _check_text("a source's name", name)
-    return pair
+    return names if len(names) == 2 else (source, "")
 
 
 def _check_tensors(arrays: tuple[Any, ...]) -> None:
@@ -54,6 +69,14 @@ class Graph:
     def __init__(self) -> None:
         self._builder = _core.GraphBuilder()
         self._inputs: list[str] = []
+
+    def __copy__(self) -> "Graph":
+        copy = Graph()
+        copy._builder, copy._inputs = self._builder.copy(), self._inputs.copy()
+        return copy
+
+    def __deepcopy__(self, memo: Any) -> "Graph":
+        return self.__copy__()
 
     def input(
         self,
@@ -75,11 +98,16 @@ class Graph:
                 needless. Each run checks it.
         """
         _check_text("the name", name)
-        lengths = (
-            [_UNKNOWN_RANK]
-            if shape is None
-            else [_UNKNOWN_LENGTH if n is None else operator.index(n) for n in shape]
-        )
+        _check_text("format", format)
+        lengths = [_UNKNOWN_RANK]
+        if shape is not None:
+            _check_type("shape", shape, tuple, list)
+            given = [_UNKNOWN_LENGTH if length is None else length for length in shape]
+            lengths = [_integer("a length", length, _UNKNOWN_LENGTH) for length in given]
+        if range is not None:
+            _check_type("range", range, tuple, list)
+            least, most = (_integer("an end of range", end) for end in range)
+            range = least, most
         self._builder.input(name, name_of(dtype), lengths, format, range)
         self._inputs.append(name)
         return name
@@ -87,6 +115,7 @@ class Graph:
     def constant(self, name: str, array: Array, *, format: Format = "ND") -> str:
         """Add a copy of the array. No gradient flows to it."""
         _check_text("the name", name)
+        _check_text("format", format)
         if hasattr(array, "detach"):
             array = array.detach()
         _check_tensors((array,))
@@ -99,7 +128,7 @@ class Graph:
         _check_text("the operator", op)
         if "dtype" in attributes:
             attributes["dtype"] = name_of(attributes["dtype"])
-        sources = [_pair("" if source is None else source) for source in inputs]
+        sources = [("", "") if source is None else _pair(source) for source in inputs]
         self._builder.node(name, op, sources, attributes)
         return name
 
@@ -122,7 +151,12 @@ class Graph:
             allow_precision_change: Lets passes drop and add roundings.
             max_plans: For how many different shapes and strides of the feeds it keeps plans.
         """
+        _check_type("skip", skip, Iterable)
         names = [skip] if isinstance(skip, str) else list(skip)
+        for name in names:
+            _check_text("a pass to skip", name)
+        _check_type("allow_precision_change", allow_precision_change, bool)
+        max_plans = _integer("max_plans", max_plans, 1)
         runner = _core.GraphRunner(self._builder, names, allow_precision_change, max_plans)
         return CompiledGraph(runner, tuple(self._inputs))
 
@@ -142,8 +176,7 @@ class CompiledGraph:
         arrays = self._ordered(feeds)
         if out is None:
             return self._runner.run(arrays)
-        if not isinstance(out, list | tuple):
-            raise TypeError(f"Graph: out has type {type(out).__name__}, but must be list or tuple")
+        _check_type("out", out, list, tuple)
         targets = tuple(out)
         _check_tensors(targets)
         self._runner.run_into(arrays, targets)
@@ -155,7 +188,7 @@ class CompiledGraph:
 
     def profile(self, feeds: Feeds, *, runs: int = 15) -> Profile:
         """Time the graph as it was written and as it runs. Each duration is a median of `runs`."""
-        return self._runner.profile(self._ordered(feeds), runs)
+        return self._runner.profile(self._ordered(feeds), _integer("runs", runs, 1))
 
     def _ordered(self, feeds: Feeds) -> tuple[Array, ...]:
         if isinstance(feeds, list | tuple):

@@ -65,6 +65,10 @@ class GraphBuilder {
   void node(const std::string& name, const std::string& op, const std::vector<Pair>& from,
             const nb::dict& given) {
     const std::string title = concat("node \"", name, "\"");
+    if (op == "LayerNormWithStride") {
+      fail(ErrorCode::unsupported, title, ": ", op,
+           " would read outside its array; use LayerNorm on a slice");
+    }
     std::vector<Source> sources;
     sources.reserve(from.size());
     for (const auto& [source, output] : from) sources.emplace_back(source, output);
@@ -122,7 +126,7 @@ auto without_gil(const Body& body) {
 class Runner {
  public:
   Runner(const GraphBuilder& builder, const std::vector<std::string>& skip,
-         bool allow_precision_change, std::int64_t max_plans)
+         bool allow_precision_change, std::size_t max_plans)
       : compiled_(builder.graph, options_of(skip, allow_precision_change, max_plans)),
         inputs_(builder.inputs) {}
 
@@ -163,11 +167,8 @@ class Runner {
 
  private:
   static CompileOptions options_of(const std::vector<std::string>& skip,
-                                   bool allow_precision_change, std::int64_t max_plans) {
-    if (max_plans < 0)
-      fail(ErrorCode::invalid_argument, "Graph: max_plans is ", max_plans,
-           ", but must be at least 1");
-    CompileOptions options{{}, allow_precision_change, static_cast<std::size_t>(max_plans)};
+                                   bool allow_precision_change, std::size_t max_plans) {
+    CompileOptions options{{}, allow_precision_change, max_plans};
     for (const std::string& name : skip)
       options.skip.push_back(named("Graph: a pass to skip", name, passes()));
     return options;
@@ -184,6 +185,7 @@ class Runner {
 void define_graphs(nb::module_& module) {
   nb::class_<GraphBuilder>(module, "GraphBuilder")
       .def(nb::init<>())
+      .def("copy", [](const GraphBuilder& builder) { return builder; })
       .def("input", &GraphBuilder::input, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
       .def("constant", &GraphBuilder::constant, nb::arg(), nb::arg().none(), nb::arg())
@@ -192,7 +194,7 @@ void define_graphs(nb::module_& module) {
         builder.graph.output({source.first, source.second});
       });
   nb::class_<Runner>(module, "GraphRunner")
-      .def(nb::init<const GraphBuilder&, const std::vector<std::string>&, bool, std::int64_t>())
+      .def(nb::init<const GraphBuilder&, const std::vector<std::string>&, bool, std::size_t>())
       .def("run", &Runner::run)
       .def("run_into", &Runner::run_into)
       .def("schedule", &Runner::schedule, nb::arg().none())

@@ -13,6 +13,8 @@ namespace {
 
 // A rule of thumb.
 constexpr double kNotableCastShare = 0.2;
+// One cast may be refused by thousands of readers.
+constexpr std::size_t kMostReasonBytes = 400;
 
 std::string title_of(Pass pass) {
   const std::string_view tier = tier_of(pass);
@@ -22,15 +24,23 @@ std::string title_of(Pass pass) {
 // What became of each cast in one schedule, which must outlive this.
 class Fates {
  public:
-  explicit Fates(const Schedule& schedule) {
+  Fates(const Schedule& schedule, const std::vector<const ScheduledNode*>& written_casts) {
+    std::unordered_set<std::string_view> casts;
+    for (const ScheduledNode* cast : written_casts) casts.insert(cast->name);
+    const auto is_cast = [&](std::string_view name) { return casts.contains(name); };
     for (const ScheduledNode& node : schedule.nodes) {
-      if (node.op == "Cast") kept_.insert(node.name);
+      // A chain of nothing but casts is still all casts.
+      const bool is_chain_of_casts = node.op == "ElementwiseChain" && is_cast(node.name) &&
+                                     std::ranges::all_of(node.absorbed, is_cast);
+      if (node.op == "Cast" || is_chain_of_casts) kept_.insert(node.name);
+      if (is_chain_of_casts) kept_.insert(node.absorbed.begin(), node.absorbed.end());
     }
     for (const Rewrite& rewrite : schedule.rewrites) {
       for (const std::string& name : rewrite.nodes) {
         if (rewrite.is_applied) {
           takers_[name] = rewrite.pass;
         } else if (std::string& reasons = reasons_[name];
+                   reasons.size() < kMostReasonBytes &&
                    reasons.find(rewrite.text) == std::string::npos) {
           reasons +=
               concat(reasons.empty() ? "" : "; ", title_of(rewrite.pass), ": ", rewrite.text);
@@ -48,7 +58,8 @@ class Fates {
 
   std::string reasons(std::string_view cast) const {
     const auto found = reasons_.find(cast);
-    return found != reasons_.end() ? found->second : "no node beside it can convert";
+    return found != reasons_.end() ? found->second
+                                   : "it is an output, or is read by a node that cannot convert";
   }
 
  private:
@@ -70,8 +81,8 @@ std::vector<std::string> advise(const Program& written, const CompileOptions& op
 
   const Schedule with_every_pass =
       describe(optimise(written, {.allow_precision_change = options.allow_precision_change}));
-  const Fates real(profile.after);
-  const Fates possible(with_every_pass);
+  const Fates real(profile.after, casts);
+  const Fates possible(with_every_pass, casts);
   std::vector<std::string> advice;
   for (const ScheduledNode* cast : casts) {
     const auto percent = std::lround(100 * cast->seconds / profile.before.seconds);

@@ -12,7 +12,7 @@ using namespace graph;
 
 // A label in which no character has a meaning. Graphviz reads entities even in plain strings.
 std::string label(const std::vector<std::string>& lines) {
-  // Its reader refuses a string of over 16 KiB, but joins several.
+  // Its reader refuses a string of over 16 KiB but joins several, and its layout a very wide line.
   constexpr std::size_t kLongestPiece = 4096;
   std::string text = "label=\"";
   std::size_t piece_start = 0;
@@ -21,7 +21,7 @@ std::string label(const std::vector<std::string>& lines) {
     for (const char character : printable(line)) {
       const bool starts_character = (character & 0xC0) != 0x80;
       if (starts_character && text.size() - piece_start > kLongestPiece) {
-        text += "\" + \"";
+        text += "\\n\" + \"";
         piece_start = text.size();
       }
       if (character == '"' || character == '\\') text += '\\';

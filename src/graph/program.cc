@@ -53,11 +53,8 @@ void Node::erase_attribute(std::string_view key) {
 }
 
 void Node::absorb(const Node& other) {
-  const auto add = [&](const std::string& other_name) {
-    if (std::ranges::find(absorbed, other_name) == absorbed.end()) absorbed.push_back(other_name);
-  };
-  std::ranges::for_each(other.absorbed, add);
-  add(other.name);
+  absorbed.insert(absorbed.end(), other.absorbed.begin(), other.absorbed.end());
+  absorbed.push_back(other.name);
 }
 
 const TensorDesc& Program::desc(ValueId value) const {

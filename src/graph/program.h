@@ -43,7 +43,7 @@ struct Node {
   }
   void set_attribute(std::string_view key, const AttributeValue& value);
   void erase_attribute(std::string_view key);
-  /// Records that this node does the other's work too.
+  /// Records that the other node is gone, since this one does its work.
   void absorb(const Node& other);
 
   std::string name;

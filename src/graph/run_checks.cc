@@ -1,5 +1,9 @@
 #include "graph/run_checks.h"
 
+#include <algorithm>
+#include <array>
+#include <memory_resource>
+
 #include "core/layout.h"
 #include "graph/number_ranges.h"
 
@@ -18,19 +22,30 @@ void check_address(const void* data, const TensorDesc& desc, const Title& title)
     fail(ErrorCode::invalid_layout, title(), ": its address must be aligned to its elements");
 }
 
+// Operands are numbered: the feeds, the outputs, and the workspace.
 struct Bytes {
-  Bytes(const void* data, ByteSpan span)
+  Bytes(const void* data, ByteSpan span, std::size_t number)
       : first(reinterpret_cast<std::uintptr_t>(data) + span.first),
-        last(reinterpret_cast<std::uintptr_t>(data) + span.last) {}
-  Bytes(const void* data, const TensorDesc& desc) : Bytes(data, checked_span(desc, {})) {}
-
-  bool overlap(const Bytes& other) const {
-    return std::max(first, other.first) < std::min(last, other.last);
-  }
+        last(reinterpret_cast<std::uintptr_t>(data) + span.last),
+        operand(number) {}
 
   std::uintptr_t first;
   std::uintptr_t last;
+  std::size_t operand;
 };
+
+[[noreturn]] void refuse_overlap(const Program& program, const Memory& memory, std::size_t a,
+                                 std::size_t b) {
+  const auto [other, written] = std::minmax(a, b);
+  const std::size_t feeds = memory.feeds.size();
+  fail(ErrorCode::overlap,
+       written - feeds < memory.given.size() ? output_title(program, written - feeds)
+                                             : "the workspace",
+       ": it overlaps ",
+       other < feeds ? program.producer(program.inputs[other]).title()
+                     : concat("output ", other - feeds),
+       ", but must lie apart from it");
+}
 
 }  // namespace
 
@@ -76,27 +91,32 @@ void check_outputs(const Program& program, std::span<const TensorView> outputs) 
 }
 
 void check_overlaps(const Program& program, const Memory& memory) {
-  const auto keep_apart = [&](const Bytes& written, std::size_t earlier_outputs,
-                              const auto& title) {
-    const auto refuse = [&](const std::string& other) {
-      fail(ErrorCode::overlap, title(), ": it overlaps ", other, ", but must lie apart from it");
-    };
-    for (std::size_t i = 0; i < memory.feeds.size(); ++i) {
-      if (written.overlap({memory.feeds[i].data, memory.feeds[i].desc}))
-        refuse(program.producer(program.inputs[i]).title());
+  if (memory.given.empty() && memory.workspace.empty()) return;
+  // Only a graph with hundreds of them allocates.
+  std::array<std::byte, 256 * sizeof(Bytes)> room;
+  std::pmr::monotonic_buffer_resource resource(room.data(), room.size());
+  std::pmr::vector<Bytes> all(&resource);
+  all.reserve(memory.feeds.size() + memory.given.size() + 1);
+  for (const auto& [data, desc] : memory.feeds)
+    all.emplace_back(data, checked_span(desc, {}), all.size());
+  for (const auto& [data, desc] : memory.given)
+    all.emplace_back(data, checked_span(desc, {}), all.size());
+  all.emplace_back(memory.workspace.data(), ByteSpan{0, std::ssize(memory.workspace)}, all.size());
+  std::ranges::sort(all, {}, &Bytes::first);
+
+  // Of the feeds so far, and of the rest, the one that reaches furthest.
+  const Bytes* read = nullptr;
+  const Bytes* written = nullptr;
+  for (const Bytes& bytes : all) {
+    if (bytes.first == bytes.last) continue;
+    const bool is_feed = bytes.operand < memory.feeds.size();
+    for (const Bytes* earlier : {written, is_feed ? nullptr : read}) {
+      if (earlier != nullptr && earlier->last > bytes.first)
+        refuse_overlap(program, memory, earlier->operand, bytes.operand);
     }
-    for (std::size_t i = 0; i < earlier_outputs; ++i) {
-      if (written.overlap({memory.given[i].data, memory.given[i].desc}))
-        refuse(concat("output ", i));
-    }
-  };
-  for (std::size_t i = 0; i < memory.given.size(); ++i) {
-    keep_apart({memory.given[i].data, memory.given[i].desc}, i,
-               [&] { return output_title(program, i); });
+    const Bytes*& furthest = is_feed ? read : written;
+    if (furthest == nullptr || bytes.last > furthest->last) furthest = &bytes;
   }
-  if (memory.workspace.empty()) return;
-  keep_apart({memory.workspace.data(), ByteSpan{0, std::ssize(memory.workspace)}},
-             memory.given.size(), [] { return "the workspace"; });
 }
 
 }  // namespace normfuse::graph

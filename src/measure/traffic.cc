@@ -34,25 +34,22 @@ Limit limit_of(const std::vector<ConstTensorView>& inputs, const std::vector<Ten
   bool fits_mapped = true;
   for (const auto& [data, desc] : inputs) {
     if (is_absent(desc)) continue;
+    limit.bytes += static_cast<double>(size_bytes(desc));
     const std::int64_t elements = count_elements(desc.shape);
     if (reinterpret_cast<std::uintptr_t>(data) % kLine != 0) fits_norm = fits_mapped = false;
     if (elements == cols && desc.shape.size() < inputs.front().desc.shape.size() &&
         element_size(desc) >= size) {
       norm.weights.push_back(data);
     } else if (elements >= count) {
-      limit.bytes += static_cast<double>(count * element_size(desc));
       fits_norm = fits_norm && element_size(desc) == size;
       norm.reads.push_back(data);
       mapped.reads.push_back({const_cast<void*>(data), element_size(desc)});
-    } else if (data == inputs.front().data) {
-      limit.bytes += static_cast<double>(size_bytes(desc));
-      fits_norm = fits_mapped = false;
     }
   }
   for (const auto& [data, desc] : outputs) {
-    // Statistics and weight gradients, which with one row are as long as it.
-    if (outputs.size() > 1 && desc.shape != inputs.front().desc.shape) continue;
     limit.bytes += static_cast<double>(size_bytes(desc));
+    // Statistics and weight gradients, which with one row are as long as it.
+    if (outputs.size() > 1 && (desc.shape != inputs.front().desc.shape || cols == 1)) continue;
     fits_mapped = fits_mapped && mapped.write.data == nullptr;
     mapped.write = {data, element_size(desc)};
     if (element_size(desc) == size) {
@@ -62,7 +59,10 @@ Limit limit_of(const std::vector<ConstTensorView>& inputs, const std::vector<Ten
       norm.twice_as_wide = data;
     }
   }
-  if (count < kLine) return limit;
+  // Padding that is read or written is work that no loop here would do.
+  const auto elements_of = [](const auto& view) { return count_elements(view.desc.shape); };
+  const bool is_padded = inputs.size() == 1 && elements_of(inputs[0]) != elements_of(outputs[0]);
+  if (count < kLine || is_padded) return limit;
   if (fits_norm && is_served(norm)) {
     limit.loops = limit_loops(norm, threads);
   } else if (fits_mapped && mapped.write.data != nullptr && !mapped.reads.empty() &&

@@ -10,7 +10,7 @@
 namespace normfuse::measure {
 
 struct Limit {
-  /// What GB/s counts: each of the large tensors once.
+  /// What GB/s counts: each tensor once.
   double bytes = 0;
   /// As `limit_loops` gives them. Empty if there is no loop for such tensors.
   std::vector<std::function<void()>> loops{};

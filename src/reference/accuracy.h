@@ -25,6 +25,7 @@ struct Expected {
   void loosen_last(double more) { tolerances.back() += more; }
   /// With no tolerance. An output's values are all added so, or none.
   void add_exact(long double value);
+  bool is_exact() const { return !remainders.empty(); }
   long double exact_value(std::size_t index) const;
 
   std::vector<double> values;

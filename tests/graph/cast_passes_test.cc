@@ -77,7 +77,7 @@ TEST(RemoveCasts, AnIntegerTripNeedsARangeThatIsChecked) {
         .fill_raw({0, 32767, std::uint64_t(-32768), std::uint64_t(last)});
   };
   const InputOptions fits{.range = {{-32768, 32767}}};
-  expect_refusal(round_trip(integers(40000), {int16}), Pass::remove_casts, "no range is declared",
+  expect_refusal(round_trip(integers(40000), {int16}), Pass::remove_casts, "an input with a range",
                  true);
   expect_refusal(round_trip(integers(32768), {int16}, {}, {.range = {{-32768, 32768}}}),
                  Pass::remove_casts, "does not hold the declared range");
@@ -138,6 +138,18 @@ TEST(MergeCasts, TakeOnlyThoseThatAreAlike) {
   s.output(s.node("product", "Mul",
                   {s.cast("b", "x", float16, {{"mode", "rint"}}), s.cast("c", "x", float16)}));
   expect_rewrite(s, Pass::merge_casts, {"Cast", "Cast", "Cast", "Cast", "Mul"});
+}
+
+TEST(MergeCasts, EachIsListedOnceHoweverManyReadIt) {
+  Scene s;
+  std::string last = s.input("x", float16, {1});
+  for (int i = 0; i < 100; ++i)
+    last = s.node("a" + std::to_string(i), "Add",
+                  {last, s.cast("c" + std::to_string(i), "x", float32)});
+  s.output(last);
+  std::size_t listed = 0;
+  for (const ScheduledNode& node : s.schedule().nodes) listed += 1 + node.absorbed.size();
+  EXPECT_EQ(listed, 201);
 }
 
 Scene bias_example(DType dtype, const std::string& op = "Add", const Attributes& narrowing = {}) {

@@ -263,7 +263,7 @@ TEST(GraphErrors, AWrongFeedOrOutputWritesNothing) {
   refuses_output({second.data(), {float16, {2, 8}, {1, 2}}}, invalid_layout, "it has strides");
   refuses_output({nullptr, x.desc()}, missing_argument, "its data is null");
   refuses_output(first, overlap, "it overlaps output 0");
-  refuses_output(x, overlap, "it overlaps input \"a\"");
+  refuses_output(x, overlap, "it overlaps input");
 }
 
 }  // namespace

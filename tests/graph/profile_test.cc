@@ -59,6 +59,14 @@ TEST(Profile, NamesTheTierOrTheObstacleOfEachCast) {
   EXPECT_THAT(advice(only({})), testing::Contains(line("same", "it would go by tier A")));
 }
 
+TEST(Profile, AChainOfCastsHasNotGone) {
+  Scene s;
+  s.output(
+      s.cast("back", s.cast("there", s.input("x", GuardedTensor({int32, {8}})), int16), int32));
+  EXPECT_THAT(CompiledGraph(s.graph).profile(s.feeds).advice,
+              testing::AllOf(testing::SizeIs(2), testing::Each(HasSubstr("stays: tier A"))));
+}
+
 TEST(Profile, GivesNoAdviceWithoutCasts) {
   Scene s;
   s.output(s.node("y", "Mul", {s.input("x", float16), "x"}));

@@ -115,7 +115,7 @@ def test_check_says_which_rounding_a_dump_has(cli, rounding):
     Path("dump").mkdir()
     for name, array in device_dump(rounding).items():
         array.tofile(f"dump/{name}.bin")
-    assert cli.json(f"{CHECK} --outputs dump rounding={rounding}")["best_rounding"] == [rounding]
+    assert cli.json(f"{CHECK} --outputs dump rounding={rounding}")["best_roundings"] == [rounding]
     other = "unfused" if rounding == "once" else "once"
     printed = cli(f"{CHECK} --outputs dump rounding={other}", status=1)
     assert f"matches rounding={rounding} best" in printed
@@ -130,9 +130,10 @@ def test_check_finds_the_worst_element_and_takes_other_tolerances(cli):
     report = cli.json(f"{CHECK} y2=y2.npy", status=1)
     (found,) = report["outputs"]
     assert (found["elements"], found["unequal"], found["beyond_tolerance"]) == (1024, 1, 1)
-    assert found["worst_ulp"] == {"error": 3, "at": [5, 7], "got": y2[5, 7], "wanted": right}
+    assert found["worst_ulp"] == {"ulps": 3, "at": [5, 7], "got": y2[5, 7], "wanted": right}
     relative = abs(float(y2[5, 7]) / right - 1)
-    assert found["worst_relative"]["error"] == pytest.approx(relative)
+    assert found["worst_relative"]["relative"] == pytest.approx(relative)
+    assert (report["rounding"], report["best_roundings"]) == ("unfused", ["unfused"])
     assert report["unchecked"] == ["y1", "rstd", "x"]
     for options, status in [
         ("--tolerance historical", 1),
@@ -145,8 +146,8 @@ def test_check_finds_the_worst_element_and_takes_other_tolerances(cli):
         cli(f"{CHECK} y2=y2.npy {options}", status=status)
     y2[0, 1] = np.nan
     np.save("y2.npy", y2)
-    found = cli.json(f"{CHECK} y2=y2.npy --tolerance 1e9", status=1)["outputs"][0]
-    assert (found["first_beyond"]["got"], found["worst_ulp"]["error"]) == ("nan", "inf")
+    found = cli.json(f"{CHECK} y2=y2.npy --tolerance 1e9ulp", status=1)["outputs"][0]
+    assert (found["first_beyond"]["got"], found["worst_ulp"]["ulps"]) == ("nan", "inf")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,31 @@ def test_a_large_sample_must_be_nearly_all_equal(cli):
     y2 = device_dump("unfused", (256, 4096))["y2"]
     y2.view(np.uint16)[0] ^= y2[0] != 0
     np.save("y2.npy", y2)
-    assert "more than the 0.1%" in cli(f"{CHECK} y2=y2.npy", status=1)
+    (found,) = cli.json(f"{CHECK} y2=y2.npy --absolute 1e-30", status=1)["outputs"]
+    assert (found["beyond_tolerance"], found["too_many_unequal"]) == (0, True)
+
+
+def test_a_small_sample_gets_a_note_instead(cli):
+    y2 = device_dump("unfused")["y2"]
+    y2.view(np.uint16)[0] += 1
+    np.save("y2.npy", y2)
+    assert "counts only from 256 rows" in cli(f"{CHECK} y2=y2.npy")
+
+
+def test_y1_must_be_a_16_bit_number(cli):
+    np.save("y1.npy", device_dump("unfused")["y1"] * np.float32(1 + 2**-12))
+    cli(f"{CHECK} y1=y1.npy", status=1)
+
+
+def test_the_sign_of_a_zero_counts_only_where_bits_are_moved(cli):
+    cli("check RmsNorm x=values:f16:0,-1 gamma=values:f16:-1,1 y=values:f16:0,-1.414")
+    cli("check Cast x=values:f32:-0 dtype=f16 y=values:f16:0", status=1)
+
+
+@pytest.mark.parametrize("bits", [[0x0280, 0x3C00, 0x3C00, 0x2E66], [0x3C00, 0, 0, 0, 0x227B, 0]])
+def test_raw_numbers_may_look_like_another_format(cli, bits):
+    np.array(bits, "u2").tofile("a.bin")
+    cli(f"check Cast x=a.bin:f16:{len(bits)} dtype=f16 y=a.bin")
 
 
 def test_plan_needs_no_data(cli):
@@ -181,7 +206,7 @@ def test_plan_needs_no_data(cli):
         12,
     )
     assert plan["outputs"][2]["shape"] == [1000000, 1000, 1]
-    split = cli("plan RmsNorm --shape 2x1048576 --mode splitd --threads 2")
+    split = cli("plan RmsNorm --shape 2x1048576 --tiling splitd --threads 2")
     assert re.search(r"mode +SplitD\nreason .*\ntiling_key +31\n", split)
     assert re.search(r"workspace_bytes +[1-9]", split)
 
@@ -191,7 +216,9 @@ def test_bench_sweeps_with_progress_on_a_terminal(cli):
     assert [(case["dtype"], case["shape"][0]) for case in cases] == [
         (dtype, rows) for dtype in ("bfloat16", "float16") for rows in (1, 2, 3)
     ]
-    assert [case["bytes"] for case in cases[:3]] == [12 * 64 * rows for rows in (1, 2, 3)]
+    assert [case["bytes"] for case in cases[:3]] == [
+        (12 * 64 + 4) * rows + 128 for rows in (1, 2, 3)
+    ]
     assert all(case["share_of_limit"] > 0 for case in cases)
     screen, terminal = pty.openpty()
     words = ["bench", "RmsNorm", "--shape", "1x64"]
@@ -238,6 +265,9 @@ def test_the_example_in_the_help_works(cli, subcommand):
         ("plan Cast x=values:int8:200 dtype=bool", "does not fit"),
         ("plan Cast x=values:int8:1 dtype=bool --shape 1", "so is every input"),
         ("plan AddRmsNormCast --shape 8 --product kirin9030", "on kirin9030"),
+        ("plan RmsNorm x=values:float16:1 --shape 2x1", "--shape is [2, 1], but x has [1]"),
+        ("check RmsNorm --shape 8 y=random:bf16:8 --tolerance 2", "did you mean 2ulp"),
+        ("run RmsNorm --shape 8 -o=out", "takes a space"),
         ("run RmsNorm --shape 8", "--out is required"),
         ("run RmsNorm --shape 8 -o y.npy", "holds one tensor"),
         ("run RmsNorm --shape 2000000000x2000000 -o out", "no memory"),
@@ -245,7 +275,7 @@ def test_the_example_in_the_help_works(cli, subcommand):
         ("check RmsNorm --shape 8 --outputs .", "no output of RmsNorm"),
         ("check RmsNorm --shape 8 y=random:bf16:4", "must be bfloat16 [8]"),
         ("check RmsNorm --shape 8 y=random:bf16:8 --tolerance historic", '"historical"'),
-        ("check RmsNorm --shape 8 y=random:bf16:8 rstd.tolerance=1", "rstd is not"),
+        ("check RmsNorm --shape 8 y=random:bf16:8 rstd.tolerance=0", "rstd is not"),
     ],
 )
 def test_bad_input_is_explained(cli, words, text):

@@ -184,7 +184,7 @@ def test_an_output_may_replace_an_input(cli):
     np.save("data/x.npy", np.ones((64, 64), "f2"))
     Path("data/x.npy").chmod(0o640)
     Path("link").symlink_to("data")
-    cli("run AddRmsNorm x1=data/x.npy x2=data/x.npy --shape 64 --dtype fp16 -o link")
+    cli("run AddRmsNorm x1=data/x.npy x2=data/x.npy --shape 64x64 --dtype fp16 -o link")
     assert (np.load("data/x.npy") == 2).all()
     assert Path("data/x.npy").stat().st_mode & 0o777 == 0o640
     assert sorted(os.listdir("data")) == ["rstd.npy", "x.npy", "y.npy"]

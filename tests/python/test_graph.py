@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -117,6 +118,14 @@ def test_tensors_need_no_import_of_normfuse_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_is_a_graph_of_its_own(duplicate):
+    graph = bias_graph()
+    other = duplicate(graph)
+    other.output(other.input("more", "int8"))
+    assert [len(each.compile().schedule().outputs) for each in (graph, other)] == [1, 2]
+
+
 X = normal((2, 64))
 
 
@@ -126,6 +135,14 @@ X = normal((2, 64))
         (lambda g: g.input("a", "float8"), ValueError, 'input "a": dtype is "float8"'),
         (lambda g: g.input("a", "int8", format="nd"), ValueError, 'input "a": format'),
         (lambda g: g.input("a", "int8", [1] * 9), ValueError, 'input "a": its rank is 9'),
+        (lambda g: g.input("a", "int8", (-2,)), ValueError, "a length must be"),
+        (lambda g: g.input("a", "int8", 4), TypeError, "shape has type int"),
+        (lambda g: g.input("a", "int8", range=(0.5, 3)), TypeError, "range"),
+        (lambda g: g.input("a", "int8", range=(0, 2**70)), ValueError, "range"),
+        (lambda g: g.node("a", "RmsNorm", "x1", ""), ValueError, "must not be empty"),
+        (lambda g: g.node("a", "LayerNormWithStride"), ValueError, "use LayerNorm"),
+        (lambda g: g.compile(skip=[1]), TypeError, "a pass to skip has type int"),
+        (lambda g: g.compile(allow_precision_change=None), TypeError, "must be bool"),
         (lambda g: g.input(3, "int8"), TypeError, "must be str"),
         (lambda g: g.constant("a", [1.0]), TypeError, 'constant "a"'),
         (lambda g: g.node("a", "Mul", "x1", X), TypeError, "a source's name has type ndarray"),
@@ -159,11 +176,11 @@ def test_names_stay_text_for_graphviz_and_in_the_trace(name):
     profile = bias_graph(name).compile().profile([X], runs=1)
     svg = subprocess.run(
         ["dot", "-Tsvg"],
-        input=profile.to_dot().replace("fontsize=12", "fontsize=1").encode(),
+        input=profile.to_dot().encode(),
         capture_output=True,
         check=True,
     ).stdout
     texts = [element.text for element in ET.fromstring(svg).findall(".//{*}text")]
-    assert f"{name}: Cast" in texts
+    assert f"{name}: Cast" in "".join(texts)
     events = json.loads(profile.to_chrome_trace())["traceEvents"]
     assert [e["name"] for e in events if e["ph"] == "X"] == [name, "biased", "y", "biased"]

@@ -57,6 +57,9 @@ KernelNames kernel_names(const std::string& type) {
     fail(ErrorCode::unknown_operator, "its type ", type,
          " has no kernel; normfuse::register_operator can give it one");
   }
+  if (type == "LayerNormWithStride") {
+    fail(ErrorCode::unsupported, "its type ", type, " would read outside its tensor");
+  }
   const nlohmann::json json = nlohmann::json::parse(manifest(type));
   KernelNames names;
   for (const auto& port : json.at("inputs")) names.inputs.push_back(port.at("name"));

@@ -1,4 +1,6 @@
 // Add and a norm become one node, and then AddRmsNorm and a widening do.
+#include <algorithm>
+
 #include "api/registry.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
@@ -25,6 +27,8 @@ bool weights_may_need_sum(const Program& program, const Node& norm) {
   return false;
 }
 
+bool has_unknowns(const Dims& shape) { return std::ranges::count(shape, kUnknownLength) > 0; }
+
 std::string obstacle(const Program& program, const Node& add, const Node& norm) {
   const TensorDesc& x1 = program.desc(add.inputs[0]);
   const TensorDesc& x2 = program.desc(add.inputs[1]);
@@ -34,7 +38,11 @@ std::string obstacle(const Program& program, const Node& add, const Node& norm) 
   if (x1.dtype != sum || x2.dtype != sum)
     return concat("it adds ", x1.dtype, " and ", x2.dtype, " into ", sum, ", not in one dtype");
   if (compare_shapes(x1.shape, x2.shape) == Likeness::different)
-    return concat("it broadcasts ", x1.shape, " with ", x2.shape);
+    return concat(
+        "it broadcasts ", x1.shape, " with ", x2.shape,
+        x1.shape.size() == x2.shape.size() && (has_unknowns(x1.shape) || has_unknowns(x2.shape))
+            ? ", unless they agree when they arrive"
+            : "");
   for (std::size_t i = 1; i < norm.inputs.size(); ++i) {
     if (norm.inputs[i] == kAbsent)
       return concat("the fused operator needs ", norm.rules->inputs[i].name);
@@ -45,6 +53,9 @@ std::string obstacle(const Program& program, const Node& add, const Node& norm) 
 void fuse_add(Program& program, Node& norm, const PassContext& context) {
   const ValueId sum = norm.inputs[0];
   Node& add = program.producer(sum);
+  if ((add.is("AddRmsNorm") || add.is("AddRmsNormCast") || add.is("AddLayerNorm")) &&
+      add.outputs.back() == sum)
+    return context.refused({&add, &norm}, "the sum is made by another norm already");
   if (!add.is("Add")) return;
   if (const std::string why = obstacle(program, add, norm); !why.empty())
     return context.refused({&add, &norm}, why);

@@ -22,7 +22,7 @@ void merge_casts(Program& program, const PassContext& context) {
     Node*& first = firsts[key];
     if (first != nullptr && !first->is_removed) {
       context.applied({first, &cast}, "they become one cast to ", dtype);
-      first->absorbed.push_back(cast.name);
+      first->absorb(cast);
       return program.bypass(cast, first->outputs[0]);
     }
     first = &cast;

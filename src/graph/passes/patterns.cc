@@ -32,8 +32,8 @@ void skip_widening(Program& program, Node& node, std::size_t input) {
   // By default its dtype would follow its inputs'.
   if (is_arithmetic(node)) node.set_attribute("dtype", program.dtype(node.outputs[0]));
   const Node& cast = program.producer(node.inputs[input]);
-  node.absorb(cast);
   program.redirect(node, input, cast.inputs[0]);
+  if (cast.is_removed) node.absorb(cast);
 }
 
 void narrow_result(Program& program, Node& node, DType dtype) {

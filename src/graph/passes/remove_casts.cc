@@ -47,9 +47,10 @@ bool may_go(const Program& program, const PassContext::Nodes& trip, const PassCo
   const bool only_rounds = std::ranges::all_of(
       trip, [&](const Node* cast) { return !is_integer(result_of(cast)) && is_plain(*cast); });
   if (is_integer(dtype)) {
-    context.refused(trip, through, " does not hold ",
-                    range ? concat("the declared range, ", text_of_range(*range))
-                          : concat("every ", dtype, ", and no range is declared on an input"));
+    context.refused(
+        trip, through, " does not hold ",
+        range ? concat("the declared range, ", text_of_range(*range))
+              : concat("every ", dtype, ", and the trip does not start at an input with a range"));
   } else if (!only_rounds) {
     context.refused(trip, "a cast on the way does more than round to the nearest float");
   } else if (!context.allows_precision_change()) {
