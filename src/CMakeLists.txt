@@ -15,6 +15,7 @@ add_library(normfuse_objects OBJECT
   core/half.cc
   core/layout.cc
   core/machine.cc
+  core/memory.cc
   core/names.cc
   core/tensor.cc
   core/threads.cc

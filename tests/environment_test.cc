@@ -37,6 +37,16 @@ TEST(Environment, NumThreads) {
   }
 }
 
+TEST(Environment, KeptMemory) {
+  const auto print_kept = [] {
+    Tensor(DType::int8, {8 << 20}).data();
+    std::cerr << release_memory();
+  };
+  expect_printed("NORMFUSE_KEEP_MIB", "0", print_kept, "0");
+  expect_printed("NORMFUSE_KEEP_MIB", "8", print_kept, "8388608");
+  expect_printed("NORMFUSE_KEEP_MIB", "1G", print_kept, "NORMFUSE_KEEP_MIB is .*");
+}
+
 TEST(Environment, DefaultThreadsFollowTheAffinityMask) {
   const auto on_one_cpu = [] {
     cpu_set_t one{};

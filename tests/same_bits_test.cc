@@ -130,6 +130,24 @@ TEST(SameBits, ACallersTrapsDoNotFire) {
   EXPECT_TRUE(accurate(outputs, problem.expected()));
 }
 
+// Streaming goes in reverse where an output lies a little ahead of an input in its page, through a
+// copy for short ragged rows, and in pieces for very wide ones.
+TEST(SameBits, WhereverStreamedOutputsLie) {
+  for (const char* op :
+       {"AddRmsNormCast", "RmsNorm", "AddLayerNorm", "RmsNormGrad", "LayerNormGrad"}) {
+    for (const Dims& shape : {Dims{70, 80}, Dims{37, 128}, Dims{5, 1027}, Dims{2, 700001}}) {
+      for (const Rounding rounding : {Rounding::unfused, Rounding::once}) {
+        if (rounding == Rounding::once && !std::string_view(op).starts_with("Add")) continue;
+        Problem problem = random_problem(op, DType::bfloat16, shape, {.rounding = rounding});
+        const Bits wanted = bits_of(problem.run({.streaming = false}));
+        for (GuardedTensor& input : problem.inputs) input = input.copy({}, {.gap = 64});
+        EXPECT_TRUE(same_bits(bits_of(problem.run({.streaming = true, .threads = 1})), wanted))
+            << problem.name();
+      }
+    }
+  }
+}
+
 TEST(SameBits, ThreadsShareAPlan) {
   const Problem problem = random_problem(DType::bfloat16, 33, 4096);
   const Plan plan = problem.plan();

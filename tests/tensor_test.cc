@@ -1,4 +1,7 @@
 // Tensors that own their memory.
+#include <atomic>
+#include <thread>
+
 #include "support/problem.h"
 
 namespace normfuse::test {
@@ -29,6 +32,46 @@ TEST(Tensor, MovesItsMemory) {
   second = std::move(first);
   const Tensor third(std::move(second));
   EXPECT_EQ(third.values<std::int32_t>()[1], 7);
+}
+
+TEST(Tensor, LargeMemoryIsKeptUpToABoundUntilReleased) {
+  constexpr std::int64_t kMiB = 1 << 20;
+  release_memory();
+  const void* first = Tensor(DType::int8, {19, kMiB}).data();
+  {
+    Tensor grown(DType::int8, {20, kMiB});
+    EXPECT_EQ(grown.data(), first);
+    grown.values<std::int8_t>().back() = 1;
+    EXPECT_NE(Tensor(DType::int8, {20, kMiB}).data(), first);
+  }
+  EXPECT_EQ(release_memory(), 40 * kMiB);
+  EXPECT_EQ(release_memory(), 0);
+
+  for (const auto& [mebibytes, count, kept] :
+       {std::array{128, 5, 512}, {4, 40, 128}, {513, 1, 0}}) {
+    std::vector<Tensor> many(count);
+    for (Tensor& tensor : many) tensor = Tensor(DType::int8, {mebibytes, kMiB});
+    many.clear();
+    EXPECT_EQ(release_memory(), kept * kMiB);
+  }
+}
+
+TEST(Tensor, ThreadsNeverGetTheSameKeptMemory) {
+  std::atomic<int> intact = 0;
+  std::vector<std::jthread> threads;
+  for (int id = 0; id < 4; ++id) {
+    threads.emplace_back([&, id] {
+      for (int round = 0; round < 2000; ++round) {
+        Tensor tensor(DType::int32, {1 << 20});
+        volatile std::int32_t& mark = tensor.values<std::int32_t>()[0];
+        mark = id;
+        std::this_thread::yield();
+        intact += mark == id;
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(intact, 8000);
 }
 
 TEST(Tensor, RefusesWhatItCannotHold) {

@@ -34,6 +34,10 @@ TEST(Tiling, FollowsTheCaches) {
   EXPECT_FALSE(tiling_of(256, 4096, 8).streaming);
   EXPECT_TRUE(tiling_of(512, 4096, 8).streaming);
   EXPECT_FALSE(tiling_of(512, 4096, 16).streaming) << "two last-level caches";
+  const Caches on_a_mesh{.level2 = 1 << 20, .last_level = 48 << 20, .is_last_level_distant = true};
+  EXPECT_FALSE(tiling_of(64, 4096, 1, on_a_mesh).streaming);
+  EXPECT_TRUE(tiling_of(256, 4096, 1, on_a_mesh).streaming);
+  EXPECT_FALSE(tiling_of(256, 4096, 16, on_a_mesh).streaming) << "it fits in the second levels";
 }
 
 TEST(Tiling, WakesNoThreadForLittleWork) {

@@ -113,4 +113,8 @@ class NORMFUSE_API Tensor {
   std::size_t size_bytes_ = 0;
 };
 
+/// The memory of large tensors is kept for new ones, up to NORMFUSE_KEEP_MIB. This frees what is
+/// kept, and returns how many bytes that was.
+NORMFUSE_API std::size_t release_memory() noexcept;
+
 }  // namespace normfuse

@@ -56,6 +56,7 @@ __all__ = [
     "layer_norm",
     "layer_norm_grad",
     "passes",
+    "release_memory",
     "rms_norm",
     "rms_norm_grad",
     "set_num_threads",
@@ -73,6 +74,11 @@ def set_num_threads(n: int) -> None:
 def get_num_threads() -> int:
     """The most threads that a call on anything but PyTorch's tensors would use now."""
     return _core.get_num_threads()
+
+
+def release_memory() -> int:
+    """Free the memory that is kept for large outputs, and return how many bytes that was."""
+    return _core.release_memory()
 
 
 def targets() -> list[str]:

@@ -43,7 +43,11 @@ TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan) {
 
 nb::object wrap_like(nb::handle model, Tensor tensor) {
   const nb::object importer = importer_of(model);
-  if (importer.is_none()) return numpy::wrap(std::move(tensor));
+  return importer.is_none() ? numpy::wrap(std::move(tensor))
+                            : wrap_with(importer, std::move(tensor));
+}
+
+nb::object wrap_with(nb::handle importer, Tensor tensor) {
   const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const nb::dlpack::dtype dtype = to_dlpack(tensor.dtype());
   void* data = tensor.data();

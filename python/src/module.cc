@@ -53,6 +53,7 @@ void define(nb::module_& module) {
   module.def("run_command_line", run_command_line);
   module.def("set_num_threads", set_num_threads);
   module.def("get_num_threads", get_num_threads);
+  module.def("release_memory", release_memory);
   module.def("targets", targets);
 }
 

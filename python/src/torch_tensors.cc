@@ -1,10 +1,9 @@
 #include "torch_tensors.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 
+#include "dlpack_arrays.h"
 #include "torch_pool.h"
 
 namespace normfuse::python::torch {
@@ -43,6 +42,7 @@ struct Torch {
   nb::object is_grad_enabled = module.attr("is_grad_enabled");
   nb::object increment_version = module.attr("_C").attr("_increment_version");
   nb::object empty = module.attr("empty");
+  nb::object from_dlpack = module.attr("from_dlpack");
   nb::object empty_keywords = nb::make_tuple(interned("dtype"), interned("device"));
   nb::object cpu = module.attr("device")("cpu");
   nb::object requires_grad = tensor_type.attr("requires_grad");
@@ -70,15 +70,6 @@ bool is_neg(nb::handle tensor) {
 bool requires_grad(nb::handle tensor) {
   PyObject* property = bound->requires_grad.ptr();
   return is_true(Py_TYPE(property)->tp_descr_get(property, tensor.ptr(), nullptr));
-}
-
-// PyTorch's allocator does not ask for them, and faulting in 4 KiB pages takes several times as
-// long as any operator takes to fill them.
-void advise_huge_pages(void* data, std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  if (bytes < 2 * kHugePage) return;
-  const std::size_t head = (0 - reinterpret_cast<std::uintptr_t>(data)) % kHugePage;
-  madvise(static_cast<char*>(data) + head, (bytes - head) / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -131,19 +122,22 @@ TensorView view_of(const Argument& argument) {
 }
 
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
-  nb::list shape;
-  std::size_t bytes = size_of(desc.dtype);
-  for (const std::int64_t length : desc.shape) {
-    shape.append(length);
-    bytes *= length;
+  // PyTorch's allocator neither asks for huge pages nor keeps any, and page faults would then take
+  // most of the time.
+  constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
+  if (count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
+    Tensor large(desc.dtype, desc.shape);
+    data = large.data();
+    return dlpack::wrap_with(bound->from_dlpack, std::move(large));
   }
+  nb::list shape;
+  for (const std::int64_t length : desc.shape) shape.append(length);
   const std::array arguments{shape.ptr(), bound->dtypes[static_cast<std::size_t>(desc.dtype)].ptr(),
                              bound->cpu.ptr()};
   nb::object tensor = nb::steal(
       PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr()));
   if (!tensor.is_valid()) throw nb::python_error();
   data = view_of({argument.op, argument.name, tensor}).data;
-  advise_huge_pages(data, bytes);
   return tensor;
 }
 

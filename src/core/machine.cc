@@ -66,7 +66,16 @@ Caches read_caches(const std::string& root) {
 }
 
 const Caches& caches() {
-  static const Caches found = read_caches("");
+  static const Caches found = [] {
+    Caches read = read_caches("");
+#if defined(__x86_64__)
+    // Intel's few desktop CPUs with AVX-512 have a ring, and at most 24 MiB on it.
+    __builtin_cpu_init();
+    read.is_last_level_distant = __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") &&
+                                 read.last_level > (24 << 20);
+#endif
+    return read;
+  }();
   return found;
 }
 

@@ -1,30 +1,12 @@
 #include "normfuse/tensor.h"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <utility>
 
 #include "core/layout.h"
+#include "core/memory.h"
 #include "support/fail.h"
 
 namespace normfuse {
-namespace {
-
-constexpr std::size_t kCacheLine = 64;
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
-
-// Faulting in fresh 4 KiB pages takes several times as long as any operator takes to fill them.
-void* allocate(std::size_t bytes) {
-  const bool huge = bytes >= 2 * kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
-  // Only advice: a kernel without huge pages refuses, and the memory is as good.
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
-
-}  // namespace
 
 Tensor::Tensor(DType dtype, const Dims& shape, Format format, Device device)
     : view_{nullptr, {dtype, shape, {}, format, device}} {
@@ -47,14 +29,14 @@ Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   if (this != &other) {
-    std::free(view_.data);
+    deallocate(view_.data, size_bytes_);
     view_ = std::exchange(other.view_, {});
     size_bytes_ = std::exchange(other.size_bytes_, 0);
   }
   return *this;
 }
 
-Tensor::~Tensor() { std::free(view_.data); }
+Tensor::~Tensor() { deallocate(view_.data, size_bytes_); }
 
 std::size_t Tensor::count_as(DType asked) const {
   if (asked != dtype() || asked == DType::none) {

@@ -50,6 +50,21 @@ void copy_by_row(const MatrixCopy& copy, std::int64_t bytes, RunPrefetcher& pref
 
 #if HWY_TARGET != HWY_SCALAR
 
+// 16 bytes from each of several places, `stride` apart.
+template <class D>
+HWY_INLINE hn::Vec<D> load_squares(D d, const std::byte* from,
+                                   [[maybe_unused]] std::int64_t stride) {
+  using T = hn::TFromD<D>;
+  constexpr std::int64_t kSquares = hn::MaxLanes(D()) * sizeof(T) / kBlockBytes;
+  if constexpr (kSquares == 1) {
+    return hn::LoadU(d, reinterpret_cast<const T*>(from));
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_squares(half, from + kSquares / 2 * stride, stride),
+                       load_squares(half, from, stride));
+  }
+}
+
 // Transposes kSquares squares of 16 bytes a side at once, one in each 128-bit part of the vectors,
 // since shuffles within those are the cheap ones. Each round interleaves the first half of the
 // vectors with the second.
@@ -59,20 +74,11 @@ HWY_INLINE void transpose_squares(const std::byte* from, std::int64_t from_strid
   constexpr std::int64_t kSide = kBlockBytes / sizeof(T);
   constexpr std::int64_t kLanes = kSquares * kSide;
   const hn::FixedTag<T, kLanes> d;
-  const hn::FixedTag<T, kSide> square;
   // Lanes, because SVE vectors cannot be array elements; the compiler keeps them in registers.
   HWY_ALIGN std::array<T, kSide * kLanes> now;
 #pragma GCC unroll 16
-  for (std::int64_t i = 0; i < kSide; ++i) {
-    const auto lower = hn::LoadU(square, reinterpret_cast<const T*>(from + i * from_stride));
-    if constexpr (kSquares == 1) {
-      hn::Store(lower, d, &now[i * kLanes]);
-    } else {
-      const auto upper =
-          hn::LoadU(square, reinterpret_cast<const T*>(from + (i + kSide) * from_stride));
-      hn::Store(hn::Combine(d, upper, lower), d, &now[i * kLanes]);
-    }
-  }
+  for (std::int64_t i = 0; i < kSide; ++i)
+    hn::Store(load_squares(d, from + i * from_stride, kSide * from_stride), d, &now[i * kLanes]);
 #pragma GCC unroll 4
   for (std::int64_t width = 1; width < kSide; width *= 2) {
     HWY_ALIGN std::array<T, kSide * kLanes> next;
@@ -129,6 +135,9 @@ void copy_matrix(const MatrixCopy& copy, RunPrefetcher& prefetcher) {
   }
 #if HWY_TARGET != HWY_SCALAR
   if (copy.from_row_stride == kSize && copy.rows * kSize >= kBlockBytes) {
+#if HWY_TARGET == HWY_AVX3
+    if (row_bytes >= 4 * kBlockBytes) return transpose<T, 4>(copy, prefetcher);
+#endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
     if (row_bytes >= 2 * kBlockBytes) return transpose<T, 2>(copy, prefetcher);
 #endif

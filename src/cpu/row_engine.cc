@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/layout.h"
+#include "core/machine.h"
 #include "core/parallel.h"
 #include "cpu/sequential_output.h"
 #include "cpu/slow_row.h"
@@ -12,10 +13,19 @@ namespace {
 
 // Enough to hide the wait for rstd, and few enough that reads and writes stay mixed.
 constexpr std::int64_t kGroupElements = 2048;
-// On the stack. Wider rows store x through the cache even when the other outputs stream.
-constexpr std::int64_t kXCopyBytes = 32 << 10;
+// On the stack, for copies of outputs. Wider rows store x through the cache even when the other
+// outputs stream.
+constexpr std::int64_t kRoomBytes = 32 << 10;
+// Longer rows have so few ragged lines that the copy costs more than it saves.
+constexpr std::int64_t kMostStagedCols = 256;
 // Small groups are prefetched from further ahead: in a strided view, the hardware does not.
 constexpr std::int64_t kPrefetchGapBytes = 4096;
+
+constexpr std::int64_t kPage = 4096;
+
+std::uintptr_t distance_in_page(const std::byte* from, const std::byte* to) {
+  return (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % kPage;
+}
 
 std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
 
@@ -26,12 +36,51 @@ std::int64_t rows_per_group(const Tiling& tiling) {
   return 1;
 }
 
-Passes find_passes(const Target& target, const NormMath& math, const Tiling& tiling) {
+Passes find_passes(const Target& target, const NormMath& math, const Tiling& tiling,
+                   bool is_staged) {
   const PassVariant variant{.streaming = tiling.streaming,
                             .row_pairs = tiling.mode == TilingMode::multi_n,
                             .short_rows = tiling.cols <= kChunk};
-  if (math.backward) return find_grad_passes(target, math, variant);
-  return {find_norm_stages(target, math, variant), find_norm_write(target, math, variant)};
+  PassVariant writing = variant;
+  writing.streaming = variant.streaming && !is_staged;
+  if (math.backward)
+    return {find_grad_passes(target, math, variant).stages,
+            find_grad_passes(target, math, writing).write};
+  return {find_norm_stages(target, math, variant), find_norm_write(target, math, writing)};
+}
+
+// By the pass that writes.
+bool is_written_last(const NormMath& math, Operand output) {
+  return math.has(output) &&
+         (output == kY || (!math.backward && (output == kYFloat || math.stores_x_last())));
+}
+
+// Whether those outputs are contiguous, in short rows that are no whole cache lines.
+bool needs_staging(const NormMath& math, const OperandDescs& descs, const Tiling& tiling) {
+  const auto is_contiguous = [&](Operand output) {
+    return !is_written_last(math, output) || is_dense(*descs[output], descs[output]->shape.size());
+  };
+  return tiling.streaming && tiling.rows > 1 && tiling.cols <= kMostStagedCols &&
+         tiling.cols % 32 != 0 && rows_per_group(tiling) > 1 && is_contiguous(kX) &&
+         is_contiguous(kY) && is_contiguous(kYFloat);
+}
+
+// A load waits for an earlier store whose address has the same last 12 bits, and a streaming store
+// takes long. So an output that lies a little ahead of what is read for it, as an allocator tends
+// to put the next block, would be written at a third of the speed. In reverse it lies behind.
+bool needs_reversal(const NormMath& math, const Tile& tile) {
+  constexpr std::uintptr_t kReach = 512;
+  int votes = 0;
+  const auto vote = [&](const std::byte* source, int weight) {
+    const std::uintptr_t ahead = distance_in_page(source, tile.data[kY]);
+    if (source == nullptr || ahead == 0) return;
+    votes += ahead <= kReach ? weight : ahead >= kPage - kReach ? -weight : 0;
+  };
+  vote(tile.values(math).first, 2);
+  if (!math.stores_x_first()) vote(tile.data[kX2], 2);
+  vote(tile.data[kGamma], 1);
+  vote(tile.data[kBeta], 1);
+  return votes > 0;
 }
 
 void clear_sums(RowStatistics& statistics, std::int64_t rows) {
@@ -56,15 +105,18 @@ Tile one_row_of(Tile tile, std::int64_t index) {
 
 }  // namespace
 
-// Walks columns of one row as dense tiles: all at once, or chunk by chunk where an input is
-// gathered.
+// Walks columns of one row as dense tiles: all at once, chunk by chunk where an input is gathered,
+// or in pieces that each prefetch the next.
 class RowEngine::Pieces {
  public:
-  Pieces(const RowEngine& engine, const Tile& row) : engine_(engine), row_(row) {}
+  Pieces(const RowEngine& engine, const Tile& row, bool is_writing = false)
+      : engine_(engine), row_(row), is_writing_(is_writing) {}
 
   template <class Visit>
   void for_each(std::int64_t first, std::int64_t last, const Visit& visit) {
-    const std::int64_t most = engine_.any_gathered_ ? kChunk : last - first;
+    const std::int64_t most = engine_.any_gathered_  ? kChunk
+                              : engine_.is_too_wide_ ? kGroupElements
+                                                     : last - first;
     for (std::int64_t column = first; column < last; column += most) {
       visit(piece(column, std::min(most, last - column)));
     }
@@ -86,11 +138,25 @@ class RowEngine::Pieces {
       }
     }
     std::copy_n(tile.data.begin(), kPerRowInputs, tile.next.begin());
+    if (engine_.is_too_wide_) aim_along_row(tile);
     return tile;
+  }
+
+  // At the first half of the next piece, in what this pass reads. The hardware does the rest.
+  void aim_along_row(Tile& tile) const {
+    const NormMath& math = engine_.math_;
+    if (is_writing_ && !math.backward && !math.stores_x_last())
+      tile.next = {tile.values(math).first, tile.data[kGamma]};
+    const std::int64_t ahead = tile.cols * engine_.size_of_element(kX1) / (is_writing_ ? 2 : 1);
+    tile.is_written_in_reverse = is_writing_ && needs_reversal(math, tile);
+    for (std::byte*& next : tile.next) {
+      if (next != nullptr) next += ahead;
+    }
   }
 
   const RowEngine& engine_;
   const Tile& row_;
+  bool is_writing_;
   alignas(64) std::array<std::array<std::byte, kChunk * sizeof(float)>, kInputs> staging_;
 };
 
@@ -101,7 +167,8 @@ RowEngine::RowEngine(const NormMath& math, const OperandDescs& descs, std::size_
       row_axes_(row_axes),
       tiling_(tiling),
       layout_(descs, row_axes),
-      passes_(find_passes(target, math, tiling)),
+      stream_staged_(find_stream_copy(target, needs_staging(math, descs, tiling))),
+      passes_(find_passes(target, math, tiling, stream_staged_ != nullptr)),
       group_rows_(rows_per_group(tiling)),
       rows_between_(kPrefetchGapBytes /
                     std::max<std::int64_t>(tiling.cols * size_of_element(kX1), 1) / group_rows_ *
@@ -110,6 +177,8 @@ RowEngine::RowEngine(const NormMath& math, const OperandDescs& descs, std::size_
     gathered_[input] = descs[input] != nullptr && !is_dense(*descs[input], row_axes);
     any_gathered_ |= gathered_[input];
   }
+  is_too_wide_ = tiling.streaming && tiling.mode != TilingMode::split_d && !any_gathered_ &&
+                 tiling.cols * size_of_element(kX1) > caches().level2 / 2;
 }
 
 std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
@@ -119,7 +188,7 @@ std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
 void RowEngine::run(const Addresses& base, std::int64_t first, std::int64_t last,
                     const Context& context) const {
   if (first == last) return;
-  if (any_gathered_ || tiling_.mode == TilingMode::split_d) {
+  if (any_gathered_ || is_too_wide_ || tiling_.mode == TilingMode::split_d) {
     for (std::int64_t row = first; row < last; ++row) {
       run_row_in_pieces(layout_.run_at(base, row, row + 1), context);
     }
@@ -138,7 +207,6 @@ void RowEngine::finish_thread() const {
 // takes longer than the arithmetic. Asking for the start of each page sets the hardware's
 // prefetcher going during the first pass; asking for more costs time when they are there already.
 void RowEngine::prefetch_weights(const Addresses& base) const {
-  constexpr std::int64_t kPage = 4096;
   // Or GCC takes this for a function with no effect, and drops the call.
   asm volatile("");
   for (const Operand weights : {kGamma, kBeta}) {
@@ -152,23 +220,48 @@ void RowEngine::prefetch_weights(const Addresses& base) const {
 
 [[gnu::noinline]] void RowEngine::stream_groups(const Addresses& base, std::int64_t first,
                                                 std::int64_t last) const {
-  alignas(64) std::array<std::byte, kXCopyBytes> x_copy;
-  const bool fits = tiling_.cols * size_of_element(kX1) <= kXCopyBytes / group_rows_;
-  run_groups(base, first, last, fits && math_.stores_x_first() ? x_copy.data() : nullptr);
+  alignas(64) std::array<std::byte, kRoomBytes + kPage> room;
+  const bool fits = tiling_.cols * size_of_element(kX1) <= kRoomBytes / group_rows_;
+  run_groups(base, first, last, fits ? room.data() : nullptr);
+}
+
+// Short rows that end inside cache lines would hardly be streamed at all. So the group's outputs
+// are built in L1, and each leaves as one run.
+void RowEngine::run_group_staged(const Tile& group, std::byte* room) const {
+  constexpr std::int64_t kBytesEach = kGroupElements * sizeof(float);
+  static_assert(3 * kBytesEach <= kRoomBytes);
+  Tile staged = group;
+  for (const Operand output : {kX, kY, kYFloat}) {
+    if (is_written_last(math_, output))
+      staged.data[output] = room + kPage + (output - kX) * kBytesEach;
+  }
+  run_group(staged);
+  for (const Operand output : {kX, kY, kYFloat}) {
+    if (is_written_last(math_, output) && (output != kX || math_.keeps_x))
+      stream_staged_(staged.data[output], group.data[output],
+                     group.rows * group.row_stride[output]);
+  }
 }
 
 // Every mode but SplitD is this loop, with other group sizes and passes.
 void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
-                           std::byte* x_copy) const {
+                           std::byte* room) const {
   while (first < last) {
     Tile group = layout_.run_at(base, first, last);
-    if (x_copy != nullptr) group.x_copy = {x_copy, group.cols * size_of_element(kX1)};
     first += group.rows;
     for (std::int64_t left = group.rows;; advance(group, group.rows)) {
       group.rows = std::min(group_rows_, left);
       left -= group.rows;
-      if (tiling_.streaming) aim_prefetch(group, base, left, first);
-      run_group(group);
+      if (room != nullptr && math_.stores_x_first()) {
+        // Level with x in its page, so that neither is ahead.
+        group.x_copy = {room + distance_in_page(room, group.data[kX]) / 64 * 64,
+                        group.cols * size_of_element(kX1)};
+      }
+      if (tiling_.streaming) {
+        aim_prefetch(group, base, left, first);
+        group.is_written_in_reverse = needs_reversal(math_, group);
+      }
+      stream_staged_ != nullptr ? run_group_staged(group, room) : run_group(group);
       if (left == 0) break;
     }
   }
@@ -226,7 +319,7 @@ void RowEngine::run_group(const Tile& group) const {
   }
 }
 
-// For SplitD, and for a row that must be gathered.
+// For SplitD, and for a row that is too wide or must be gathered.
 void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
   const bool split = tiling_.mode == TilingMode::split_d;
   RowStatistics statistics;
@@ -239,7 +332,7 @@ void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const
   });
   if (!is_fast) return run_slow_row(row);
   const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
-    Pieces(*this, row)
+    Pieces(*this, row, /*is_writing=*/true)
         .for_each(first * kChunk, std::min(last * kChunk, row.cols),
                   [&](const Tile& piece) { passes_.write(math_, piece, statistics, 0); });
     if (split) finish_thread();

@@ -7,6 +7,7 @@
 
 #include "cpu/passes.h"
 #include "cpu/row_layout.h"
+#include "cpu/sequential_output.h"
 #include "normfuse/plan.h"
 
 namespace normfuse::cpu {
@@ -34,12 +35,13 @@ class RowEngine {
   class Pieces;
 
   void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
-                  std::byte* x_copy) const;
+                  std::byte* room) const;
   void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
   void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                     std::int64_t next_run) const;
   template <class Sum>
   bool find_statistics(std::int64_t rows, RowStatistics& statistics, const Sum& sum) const;
+  void run_group_staged(const Tile& group, std::byte* room) const;
   void run_group(const Tile& group) const;
   void run_row_in_pieces(const Tile& row, const Context& context) const;
   void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
@@ -58,6 +60,8 @@ class RowEngine {
   std::size_t row_axes_;
   Tiling tiling_;
   RowLayout layout_;
+  /// Null unless outputs are streamed from a copy.
+  StreamCopy stream_staged_;
   Passes passes_;
   std::int64_t group_rows_;
   /// Between a group and the one that it prefetches.
@@ -65,6 +69,8 @@ class RowEngine {
   /// Per input: whether its rows are not dense.
   std::array<bool, kInputs> gathered_{};
   bool any_gathered_ = false;
+  /// The next row, if it were prefetched, would leave the caches before its turn.
+  bool is_too_wide_ = false;
 };
 
 }  // namespace normfuse::cpu

@@ -109,6 +109,8 @@ struct Tile {
   Rows x_copy;
   /// For streaming: a later tile's inputs, to be prefetched.
   std::array<std::byte*, kPerRowInputs> next;
+  /// For streaming: from the end to the start.
+  bool is_written_in_reverse = false;
 };
 
 inline constexpr std::int64_t kMaxTileRows = 32;

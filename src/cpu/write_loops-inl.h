@@ -82,16 +82,24 @@ void stream_rows(const NormMath& math, const Tile& tile, const RowStatistics& st
   const auto cols = static_cast<std::size_t>(tile.cols);
   Writer writer(math, tile, statistics, first_row);
   Lookahead<typename Writer::Element, Writer::kRowsRead> ahead(tile, /*second_half=*/true);
-  for (std::int64_t row = 0; row < tile.rows; ++row, writer.advance(1), ahead.advance()) {
-    std::size_t i = writer.first_aligned(cols);
-    writer.start_row(i);
-    if (i > 0) write_part<Writer>(math, tile, statistics, first_row, row, 0, i);
-    for (; i + kBlock <= cols; i += kBlock) {
-      ahead.fetch(i);
+  // Weight gradients take the rows in order.
+  const std::int64_t row_step = tile.is_written_in_reverse && !math.backward ? -1 : 1;
+  const std::size_t step = tile.is_written_in_reverse ? 0 - kBlock : kBlock;
+  std::int64_t row = row_step < 0 ? tile.rows - 1 : 0;
+  if (row > 0) writer.advance(row);
+  for (std::int64_t left = tile.rows; left > 0;
+       --left, row += row_step, writer.advance(row_step), ahead.advance()) {
+    const std::size_t first = writer.first_aligned(cols);
+    const std::size_t last = first + (cols - first) / kBlock * kBlock;
+    writer.start_row(first);
+    if (first > 0) write_part<Writer>(math, tile, statistics, first_row, row, 0, first);
+    std::size_t i = tile.is_written_in_reverse ? last - kBlock : first;
+    for (std::size_t column = first; column < last; column += kBlock, i += step) {
+      ahead.fetch(column);
       NORMFUSE_UNROLL_STEPS
       for (std::size_t j = 0; j < kBlock; j += step_size()) writer.step(Streamed(), i + j);
     }
-    if (i < cols) write_part<Writer>(math, tile, statistics, first_row, row, i, cols);
+    if (last < cols) write_part<Writer>(math, tile, statistics, first_row, row, last, cols);
   }
 }
 

@@ -392,3 +392,23 @@ def test_threads_share_the_operators():
     for thread in threads:
         thread.join()
     assert [torch.equal(y, normfuse.rms_norm(x).y) for y in results] == [True] * 4
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_large_outputs_reuse_memory_and_are_ordinary_tensors(compiled):
+    x = torch.randn(512, 2048, requires_grad=True)
+    gamma = torch.randn(2048)
+
+    def function(x):
+        return normfuse.rms_norm(x, gamma).y.mul_(2)
+
+    y = (torch.compile(function, backend="aot_eager") if compiled else function)(x)
+    wanted = torch.nn.functional.rms_norm(x, [2048], gamma, 1e-6) * 2
+    torch.testing.assert_close(y, wanted)
+    gradients = [torch.autograd.grad(each, x, wanted)[0] for each in (y, wanted)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-5)
+
+    normfuse.release_memory()
+    first = normfuse.cast(wanted.detach(), "int32").data_ptr()
+    assert normfuse.cast(wanted.detach(), "int32").data_ptr() == first
+    assert normfuse.release_memory() == 4 << 20
