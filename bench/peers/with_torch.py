@@ -1,0 +1,120 @@
+"""PyTorch: the plain formula, its built-in operators, and the formula compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from cases import C0, EPSILON, Array, Case, Runners, inputs_of, outputs_of
+from torch import Tensor
+from torch._inductor import config
+from torch.nn import functional
+
+VERSION = torch.__version__
+# Its own test of the compiler can fail under conda, and it then writes scalar code without a word.
+config.cpp.vec_isa_ok = True
+
+
+def tensor_of(array: Array) -> Tensor:
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def tensors_of(case: Case) -> dict[str, Tensor]:
+    tensors = {name: tensor_of(array) for name, array in inputs_of(case).items()}
+    if case.op.endswith("qkv"):
+        tensors["x"] = tensors["x"][:, : case.shape[1]]
+    return tensors
+
+
+def _rms_formula(x: Tensor, gamma: Tensor) -> Tensor:
+    v = x.float()
+    return (v * torch.rsqrt(v.pow(2).mean(-1, keepdim=True) + EPSILON) * gamma).to(x.dtype)
+
+
+def _rms_built_in(x: Tensor, gamma: Tensor) -> Tensor:
+    return functional.rms_norm(x, gamma.shape, gamma, EPSILON)
+
+
+def _rms_family(op: str, norm: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Any]:
+    def with_add(x: Tensor, gamma: Tensor, residual: Tensor) -> tuple[Tensor, ...]:
+        total = x + residual
+        y = norm(total, gamma)
+        return (y, total, y.float()) if op == "AddRmsNormCast" else (y, total)
+
+    return with_add if op.startswith("Add") else norm
+
+
+def _layer_norm(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    return functional.layer_norm(x, gamma.shape, gamma, beta, EPSILON)
+
+
+def _rms_grad(x: Tensor, gamma: Tensor, dy: Tensor, _mean: Tensor, rstd: Tensor) -> Any:
+    h = x * rstd
+    g = dy.float() * gamma
+    return ((g - h * (g * h).mean(-1, keepdim=True)) * rstd).to(x.dtype), (dy * h).sum(0)
+
+
+def _layer_grad(
+    x: Tensor, gamma: Tensor, beta: Tensor, dy: Tensor, mean: Tensor, rstd: Tensor
+) -> Any:
+    return torch.ops.aten.native_layer_norm_backward.default(
+        dy, x, gamma.shape, mean, rstd, gamma, beta, [True, True, True]
+    )
+
+
+def _permuted(op: str, x: Tensor) -> Tensor:
+    if op.endswith("NHWC"):
+        return x.permute(0, 2, 3, 1)
+    return x.unflatten(1, (-1, C0)).permute(0, 1, 3, 4, 2)
+
+
+def _compiled(function: Callable[..., Any], arguments: list[Tensor]) -> Callable[[], Any]:
+    torch.compiler.reset()
+    compiled = torch.compile(function, dynamic=False)
+    return lambda: compiled(*arguments)
+
+
+def _mappings(case: Case, x: Tensor) -> Runners:
+    out = tensor_of(outputs_of(case)[0])
+    source = x if case.op.startswith("Cast") else _permuted(case.op, x)
+
+    def function(x: Tensor) -> Tensor:
+        return x.to(out.dtype) if case.op.startswith("Cast") else _permuted(case.op, x).contiguous()
+
+    return {
+        "PyTorch built-in": lambda: out.copy_(source),
+        "torch.compile": _compiled(function, [x]),
+    }
+
+
+def runners(case: Case) -> Runners:
+    op, tensors = case.op, tensors_of(case)
+    arguments = list(tensors.values())
+    if op.startswith(("Cast", "TransData")):
+        return _mappings(case, tensors["x"])
+    if op == "RmsNormGrad":
+        leaves = [tensors[name].detach().requires_grad_() for name in ("x", "gamma")]
+        y = _rms_built_in(*leaves)
+        return {
+            "PyTorch eager": lambda: _rms_grad(*arguments),
+            "PyTorch built-in": lambda: torch.autograd.grad(
+                y, leaves, tensors["dy"], retain_graph=True
+            ),
+            "torch.compile": _compiled(_rms_grad, arguments),
+        }
+    if op.startswith("LayerNorm"):
+        function = _layer_grad if op == "LayerNormGrad" else _layer_norm
+        # With float32 weights, the built-in gradient takes float32 statistics.
+        own = [t.float() if t.ndim == 1 and op == "LayerNormGrad" else t for t in arguments]
+        return {
+            "PyTorch built-in": lambda: function(*own),
+            "torch.compile": _compiled(function, own),
+        }
+    formula, built_in = _rms_family(op, _rms_formula), _rms_family(op, _rms_built_in)
+    return {
+        "PyTorch eager": lambda: formula(*arguments),
+        "PyTorch built-in": lambda: built_in(*arguments),
+        "torch.compile": _compiled(formula, arguments),
+    }
