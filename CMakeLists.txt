@@ -33,7 +33,10 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/highway.cmake)
-include(cmake/json.cmake)
+include(cmake/header_library.cmake)
+find_header_library(nlohmann_json 3.11 DEBIAN nlohmann-json3-dev OPTION JSON
+  URL https://github.com/nlohmann/json/archive/v3.11.3.tar.gz
+  SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(src)

@@ -1,4 +1,6 @@
-include(../cmake/cli11.cmake)
+find_header_library(CLI11 2.1 DEBIAN libcli11-dev OPTION CLI11
+  URL https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+  SHA256 46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
 
 add_library(normfuse_files STATIC EXCLUDE_FROM_ALL
   files/mapped_file.cc
