@@ -123,7 +123,7 @@ void Call::read_arguments(const Names& arguments, Purpose purpose) {
   }
 }
 
-Operand Call::read_input(const Manifest::Port& port, const Case& of, SourceContext context) {
+Operand Call::read_input(const Manifest::Port& port, const Case& of, const SourceContext& context) {
   const std::string* source = find(port.name);
   const std::string* format = find(port.name + ".format");
   const std::string* shape = find(port.name + ".shape");

@@ -51,7 +51,7 @@ class Call {
 
  private:
   void read_arguments(const Names& arguments, Purpose purpose);
-  Operand read_input(const Manifest::Port& port, const Case& of, SourceContext context);
+  Operand read_input(const Manifest::Port& port, const Case& of, const SourceContext& context);
   void make_plan(const Request& request, int threads);
   void check_strided_view() const;
 

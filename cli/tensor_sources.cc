@@ -26,7 +26,7 @@ bool exists(const std::string& path) {
 std::string path_in(const std::string& text) {
   for (std::size_t end = text.size(); end != std::string::npos && end > 0;
        end = text.rfind(':', end - 1)) {
-    const std::string start = text.substr(0, end);
+    std::string start = text.substr(0, end);
     if (exists(start) && end < text.size() && (start + ':' == kRandom || start + ':' == kValues))
       break;
     if (exists(start)) return start;

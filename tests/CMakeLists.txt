@@ -67,6 +67,11 @@ target_link_libraries(normfuse_cann_tests PRIVATE
 target_precompile_headers(normfuse_cann_tests PRIVATE <gmock/gmock.h>)
 gtest_discover_tests(normfuse_cann_tests DISCOVERY_TIMEOUT 60)
 
+# tests/consumer runs it. Here it gets a compile command, for the linter.
+add_library(normfuse_bare_names OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc)
+target_link_libraries(normfuse_bare_names PRIVATE normfuse::cann)
+set_target_properties(normfuse_bare_names PROPERTIES CXX_STANDARD 11)
+
 function(add_example_test example expected)
   add_test(NAME Example.${example} COMMAND example_${example})
   set_tests_properties(Example.${example} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected}\n$")

@@ -59,6 +59,7 @@ TEST(Tensor, LargeMemoryIsKeptUpToABoundUntilReleased) {
 TEST(Tensor, ThreadsNeverGetTheSameKeptMemory) {
   std::atomic<int> intact = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int id = 0; id < 4; ++id) {
     threads.emplace_back([&, id] {
       for (int round = 0; round < 2000; ++round) {

@@ -29,7 +29,7 @@ Dims checked_shape(std::span<const std::uint64_t> lengths) {
 
 std::optional<std::uint64_t> bytes_needed(std::span<const std::uint64_t> lengths, DType dtype) {
   // An empty axis does not excuse the others, whose product the strides need.
-  std::int64_t bytes = static_cast<std::int64_t>(size_of(dtype));
+  auto bytes = static_cast<std::int64_t>(size_of(dtype));
   for (const std::uint64_t length : lengths) {
     if (__builtin_mul_overflow(bytes, std::max<std::uint64_t>(length, 1), &bytes))
       return std::nullopt;

@@ -134,7 +134,7 @@ class Runner {
     const Borrowed borrowed(inputs_, arrays, nb::tuple());
     std::vector<Tensor> outputs =
         without_gil([&] { return compiled_.run(borrowed.feeds, {.threads = borrowed.pool()}); });
-    const nb::object model = arrays.size() > 0 ? nb::object(arrays[0]) : nb::none();
+    const nb::object model = arrays.empty() ? nb::none() : nb::object(arrays[0]);
     nb::list results;
     for (Tensor& output : outputs) results.append(wrap_like(model, std::move(output)));
     return nb::tuple(results);

@@ -70,8 +70,8 @@ class KeptBlocks {
 
   static std::size_t capacity_of(Block block) { return block % kHugePage * kHugePage; }
   static void* address_of(Block block) {
-    return reinterpret_cast<void*>(block / kHugePage *
-                                   kHugePage);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(block / kHugePage * kHugePage);
   }
 
   std::atomic<Block>& next_slot() { return slots_[turn_++ % slots_.size()]; }

@@ -53,8 +53,8 @@ TileChain::TileChain(ListView<TensorDesc> inputs, const TensorDesc& output, std:
     widest = std::max(widest, size_of(input.dtype));
   }
   for (const Step& step : steps_) widest = std::max(widest, size_of(step.result));
-  tile_ =
-      std::min<std::int64_t>(kMostTile, std::bit_floor(kBufferBytes / (share_buffers() * widest)));
+  const std::size_t bytes_per_element = std::max<std::size_t>(share_buffers() * widest, 1);
+  tile_ = std::min<std::int64_t>(kMostTile, std::bit_floor(kBufferBytes / bytes_per_element));
   if (tiling.streaming)
     tile_ = std::min(tile_, SequentialOutput::kMostStreamedBytes / output_size_);
   buffer_bytes_ = tile_ * static_cast<std::int64_t>(widest);

@@ -21,7 +21,7 @@ std::string label(const std::vector<std::string>& lines) {
     for (const char character : printable(line)) {
       const bool starts_character = (character & 0xC0) != 0x80;
       if (starts_character && text.size() - piece_start > kLongestPiece) {
-        text += "\\n\" + \"";
+        text += R"(\n" + ")";
         piece_start = text.size();
       }
       if (character == '"' || character == '\\') text += '\\';

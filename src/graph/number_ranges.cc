@@ -15,7 +15,8 @@ auto with_integer_type(DType dtype, const Use& use) {
   if (dtype == DType::int64) return use(std::int64_t());
   if (dtype == DType::int32) return use(std::int32_t());
   if (dtype == DType::int16) return use(std::int16_t());
-  return dtype == DType::int8 ? use(std::int8_t()) : use(std::uint8_t());
+  if (dtype == DType::int8) return use(std::int8_t());
+  return use(std::uint8_t());
 }
 
 // The widest run of integers that it has without a gap.

@@ -117,7 +117,8 @@ Exact exact_value(DType dtype, std::uint64_t bits) {
   if (is_float(dtype)) return decode(dtype, static_cast<std::uint32_t>(bits));
   if (dtype == DType::boolean) return bits != 0 ? 1 : 0;
   const int width = 8 * static_cast<int>(size_of(dtype));
-  const bool is_negative = dtype != DType::uint8 && bits >> (width - 1) != 0;
+  const bool is_negative =
+      dtype != DType::uint8 && static_cast<Exact>(bits) >= std::ldexp(1.0L, width - 1);
   return static_cast<Exact>(bits) - (is_negative ? std::ldexp(1.0L, width) : 0);
 }
 

@@ -26,7 +26,7 @@ Scene round_trip(const GuardedTensor& x, const std::vector<DType>& through,
                  const Attributes& how = {}, const InputOptions& options = {}) {
   Scene s;
   std::string last = s.input("x", x, {}, options);
-  for (const DType dtype : through) last = s.cast(last + "'", last, dtype, how);
+  for (const DType dtype : through) last = s.cast(std::string(last).append("'"), last, dtype, how);
   s.output(s.cast("back", last, x.desc().dtype, how));
   return s;
 }
@@ -206,7 +206,8 @@ TEST(TileChains, AreCutWhenTooLong) {
   Scene s;
   std::string last = s.input("x", float16);
   for (int i = 0; i < 20; ++i)
-    last = s.node(last + "'", "Add", {last, s.input(std::to_string(i), kFloatTypes[i % 3])});
+    last = s.node("sum " + std::to_string(i), "Add",
+                  {last, s.input(std::to_string(i), kFloatTypes[i % 3])});
   s.output(last);
   expect_rewrite(s, Pass::tile_chains, {"ElementwiseChain", "ElementwiseChain"});
 }
