@@ -57,6 +57,8 @@ class _Library:
 
 
 def _serve(name: str, pipe: Connection) -> None:
+    # A stopped process gets its whole group hung up on, should the shell that started it end.
+    os.setpgid(0, 0)
     try:
         library = _Library(name)
     except ImportError as error:
