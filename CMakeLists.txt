@@ -5,6 +5,7 @@ project(normfuse VERSION 0.1.0 LANGUAGES CXX
 option(BUILD_TESTING "Build the tests, and the examples that they run" OFF)
 option(NORMFUSE_BENCHMARKS "Build the benchmarks" OFF)
 option(NORMFUSE_CLI "Build the command line, which the tests and the Python module do anyway" ON)
+option(NORMFUSE_CUDA "Build the CUDA device, which needs nvcc" OFF)
 option(NORMFUSE_PYTHON "Build the Python module" OFF)
 option(NORMFUSE_WERROR "Treat warnings as errors" OFF)
 set(NORMFUSE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -22,8 +23,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # A multiply-add that the compiler fused on one target and not on another would change bits.
-add_compile_options(-fno-fast-math -ffp-contract=off -Wall -Wextra -Wshadow
-                    $<$<BOOL:${NORMFUSE_WERROR}>:-Werror>)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-Wall;-Wextra;-Wshadow>"
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${NORMFUSE_WERROR}>>:-Werror>)
+if(NORMFUSE_SANITIZE AND NORMFUSE_CUDA)
+  message(FATAL_ERROR "NORMFUSE_SANITIZE checks the CUDA kernels in emulation; turn NORMFUSE_CUDA off")
+endif()
 if(NORMFUSE_SANITIZE)
   # Instrumented, GCC 12 reports uninitialised reads of the alternatives that a variant does not hold.
   add_compile_options(-fsanitize=${NORMFUSE_SANITIZE} -fno-sanitize-recover=all
@@ -38,6 +43,10 @@ find_header_library(nlohmann_json 3.11 DEBIAN nlohmann-json3-dev OPTION JSON
   URL https://github.com/nlohmann/json/archive/v3.11.3.tar.gz
   SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+if(NORMFUSE_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 add_subdirectory(src)
 add_subdirectory(cann)

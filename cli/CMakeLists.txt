@@ -33,6 +33,6 @@ set_source_files_properties(bench.cc check.cc command_line.cc inspect.cc manifes
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
 
 add_executable(normfuse_command main.cc)
-target_link_libraries(normfuse_command PRIVATE normfuse_commands normfuse_objects)
+target_link_libraries(normfuse_command PRIVATE normfuse_commands normfuse_objects normfuse_cuda)
 set_target_properties(normfuse_command PROPERTIES OUTPUT_NAME normfuse INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS normfuse_command)

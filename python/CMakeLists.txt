@@ -24,7 +24,7 @@ nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_
 get_target_property(nanobind_library normfuse_python LINK_LIBRARIES)
 target_compile_options(${nanobind_library} PRIVATE -w)
 target_link_libraries(normfuse_python PRIVATE
-  normfuse_commands normfuse_objects normfuse_support ${CMAKE_DL_LIBS})
+  normfuse_commands normfuse_objects normfuse_cuda normfuse_support ${CMAKE_DL_LIBS})
 target_include_directories(normfuse_python SYSTEM PRIVATE ${numpy_headers})
 target_compile_definitions(normfuse_python PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit_*; local: *; };\n")

@@ -22,6 +22,7 @@ sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/de
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
+    libboost-context-dev) "${CXX:-c++}" -print-file-name=libboost_context.so | grep -q / ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     lib*-dev) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
     *) command -v "$1" >/dev/null ;;

@@ -37,6 +37,9 @@ add_library(normfuse_objects OBJECT
   cpu/tile_chain.cc
   cpu/vector_casts.cc
   cpu/weight_sums.cc
+  cuda/cast_launch.cc
+  cuda/norm_launch.cc
+  cuda/walk.cc
   graph/advice.cc
   graph/arena.cc
   graph/chain_plan.cc
@@ -70,6 +73,7 @@ add_library(normfuse_objects OBJECT
   ops/add_rms_norm_cast.cc
   ops/arithmetic.cc
   ops/cast.cc
+  ops/cuda_norm_kernel.cc
   ops/interleave_rope.cc
   ops/layer_norm.cc
   ops/layer_norm_grad.cc
@@ -109,9 +113,24 @@ if(NORMFUSE_SANITIZE MATCHES address)
     APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 
+# Each has what cuda/runtime.h and cuda/kernels.h declare, as the tests' emulator does.
+add_library(normfuse_no_cuda STATIC EXCLUDE_FROM_ALL cuda/no_runtime.cc)
+target_link_libraries(normfuse_no_cuda PRIVATE normfuse_support)
+if(NORMFUSE_CUDA)
+  add_library(normfuse_cuda STATIC cuda/casts.cu cuda/norms.cu cuda/runtime.cc)
+  target_link_libraries(normfuse_cuda PRIVATE normfuse_support PUBLIC CUDA::cudart_static)
+  # Each fused multiply-add is written out. A test reads the PTX that is kept.
+  target_compile_options(normfuse_cuda PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;--threads=0>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${BUILD_TESTING}>>:--keep;--keep-dir=${PROJECT_BINARY_DIR}/ptx>")
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/ptx)
+else()
+  add_library(normfuse_cuda ALIAS normfuse_no_cuda)
+endif()
+
 add_library(normfuse SHARED)
 add_library(normfuse::normfuse ALIAS normfuse)
-target_link_libraries(normfuse PRIVATE normfuse_objects)
+target_link_libraries(normfuse PRIVATE normfuse_objects normfuse_cuda)
 target_compile_features(normfuse PUBLIC cxx_std_20)
 target_include_directories(normfuse PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -120,7 +139,7 @@ set_target_properties(normfuse PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON)
 
 add_library(normfuse_internal STATIC EXCLUDE_FROM_ALL)
-target_link_libraries(normfuse_internal PUBLIC normfuse_objects)
+target_link_libraries(normfuse_internal PUBLIC normfuse_objects normfuse_cuda)
 
 add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL
   reference/accuracy.cc

@@ -11,16 +11,26 @@ target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmo
 # Test code is compiled for a quick build; the library under test keeps its own flags.
 target_compile_options(normfuse_test_support PUBLIC -O1)
 
-add_executable(normfuse_tests
+# These run on every device.
+add_library(normfuse_operator_tests OBJECT
   accuracy_test.cc
   aliasing_test.cc
+  cast_test.cc
+  family_test.cc
+  known_values_test.cc
+  layer_norm_test.cc
+  random_layouts_test.cc
+  views_test.cc)
+target_link_libraries(normfuse_operator_tests PUBLIC normfuse_test_support)
+target_precompile_headers(normfuse_operator_tests PRIVATE <gmock/gmock.h> <random>)
+add_subdirectory(cuda)
+
+add_executable(normfuse_tests
   allocation_test.cc
   arithmetic_test.cc
-  cast_test.cc
   convert_test.cc
   environment_test.cc
   errors_test.cc
-  family_test.cc
   file_parsers_test.cc
   gradient_test.cc
   graph/cast_passes_test.cc
@@ -29,22 +39,19 @@ add_executable(normfuse_tests
   graph/profile_test.cc
   graph/random_graphs_test.cc
   inference_test.cc
-  known_values_test.cc
-  layer_norm_test.cc
   machine_test.cc
   manifest_test.cc
   prototype_test.cc
-  random_layouts_test.cc
   reference_test.cc
   rope_test.cc
   same_bits_test.cc
+  support/on_cpu.cc
   tensor_test.cc
   threads_test.cc
   tiling_test.cc
-  trans_data_test.cc
-  views_test.cc)
+  trans_data_test.cc)
 target_link_libraries(normfuse_tests PRIVATE
-  normfuse_test_support normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
+  normfuse_operator_tests normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
 target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
@@ -61,7 +68,8 @@ add_executable(normfuse_cann_tests
   cann/mappings_test.cc
   cann/norms_test.cc
   cann/objects_test.cc
-  cann/runtime_test.cc)
+  cann/runtime_test.cc
+  support/on_cpu.cc)
 target_link_libraries(normfuse_cann_tests PRIVATE
   normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
 target_precompile_headers(normfuse_cann_tests PRIVATE <gmock/gmock.h>)

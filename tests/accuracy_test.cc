@@ -113,7 +113,9 @@ TEST(Accuracy, NearlyAlwaysCorrectlyRounded) {
   for_each_arithmetic([](DType dtype, Rounding rounding) {
     const Problem problem = random_problem(dtype, 256, 4096, {.rounding = rounding});
     const reference::Expected expected = problem.expected()[kOutY2];
-    for (const std::string_view target : {targets().front(), targets().back()}) {
+    for (const std::string_view target : is_on_cpu()
+                                             ? std::vector{targets().front(), targets().back()}
+                                             : std::vector{std::string_view()}) {
       const reference::Comparison found =
           reference::compare(problem.run({.target = target})[kOutY2], expected);
       EXPECT_EQ(found.beyond_tolerance, 0);

@@ -17,8 +17,10 @@ using reference::Exact;
 using Raw = std::vector<std::uint64_t>;
 using testing::ElementsAre;
 
-const std::vector kAllTypes{float64, float32, float16, bfloat16, int64,
-                            int32,   int16,   int8,    uint8,    boolean};
+const std::vector kAllTypes = is_on_cpu()
+                                  ? std::vector{float64, float32, float16, bfloat16, int64,
+                                                int32,   int16,   int8,    uint8,    boolean}
+                                  : kFloatTypes;
 const std::vector kCastModes{CastMode::none,  CastMode::rint,  CastMode::floor, CastMode::ceil,
                              CastMode::round, CastMode::trunc, CastMode::odd};
 
@@ -157,7 +159,10 @@ TEST_P(CastToHalf, AtAndBesideEveryTie) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, CastToHalf, testing::Values(float32, float64), name_of_test);
+INSTANTIATE_TEST_SUITE_P(, CastToHalf,
+                         testing::ValuesIn(is_on_cpu() ? std::vector{float32, float64}
+                                                       : std::vector{float32}),
+                         name_of_test);
 
 template <class T, class From>
 std::vector<T> cast_of(const std::vector<From>& values, CastOptions options = {}) {

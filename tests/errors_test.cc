@@ -92,8 +92,8 @@ TEST_F(Errors, Layouts) {
 TEST_F(Errors, FormatsAndDevices) {
   in_[0].desc.format = Format::nc1hwc0;
   EXPECT_TRUE(refuses(ErrorCode::invalid_format, "NC1HWC0, but must have ND; only TransData"));
-  out_[kOutX].desc.device = {DeviceKind::cuda, 1};
-  EXPECT_TRUE(refuses(ErrorCode::unsupported, "x is on cuda:1"));
+  out_[kOutX].desc.device = {DeviceKind::cuda, 99};
+  EXPECT_TRUE(refuses(ErrorCode::unsupported, "x is on cuda:99"));
 }
 
 TEST_F(Errors, MissingAndExtraTensors) {

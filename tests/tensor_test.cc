@@ -81,8 +81,11 @@ TEST(Tensor, RefusesWhatItCannotHold) {
                       "asked for as bfloat16, but are float16"));
   EXPECT_TRUE(refused([] { Tensor(DType::none, {2}).data(); }, ErrorCode::invalid_dtype, "none"));
   EXPECT_TRUE(refused([] { Tensor(DType::int8, {-1}).data(); }, ErrorCode::invalid_shape, "[-1]"));
-  EXPECT_TRUE(refused([] { Tensor(DType::int8, {1}, Format::nd, {DeviceKind::cuda}).data(); },
-                      ErrorCode::unsupported, "cuda:0"));
+  EXPECT_TRUE(refused(
+      [] {
+        Tensor(DType::int8, {1}, Format::nd, {DeviceKind::cuda, 99}).data();
+      },
+      ErrorCode::unsupported, "cuda:99"));
   EXPECT_TRUE(refused(
       [] {
         Tensor(DType::int8, {kMaxLength, kMaxLength}).data();

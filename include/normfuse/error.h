@@ -24,6 +24,7 @@ enum class ErrorCode {
   invalid_environment,  ///< A NORMFUSE_* variable has a bad value.
   invalid_prototype,    ///< An operator's declaration is faulty.
   invalid_graph,        ///< A cycle, an unconnected input, or a node's name.
+  device_failure,       ///< A CUDA call failed, perhaps for a fault in earlier work.
 };
 
 /// The library's one exception. It is thrown before any output is written.

@@ -41,6 +41,8 @@ class NORMFUSE_API Signature {
   /// How many trailing axes make a row of the input that is `in_rows`. Empty if there is none, or
   /// while that is unknown.
   std::optional<std::size_t> row_axes() const noexcept;
+  /// Where its tensors are, but for those that are `on_host`.
+  Device device() const noexcept;
   /// The product whose limits the call is held to.
   std::optional<Product> product() const noexcept;
 

@@ -67,11 +67,12 @@ struct Tiling {
 
 /// What one run may use.
 struct Context {
-  /// At least `Plan::workspace_size()` bytes, 8-byte aligned, and used by one run at a time.
+  /// At least `Plan::workspace_size()` bytes, 8-byte aligned, and used by one run at a time. It
+  /// is on the plan's device.
   std::span<std::byte> workspace{};
-  /// Null for `get_thread_pool()`.
+  /// Null for `get_thread_pool()`, and on a GPU.
   ThreadPool* threads = nullptr;
-  /// The device's stream. The CPU has none, so it must be null there.
+  /// A `cudaStream_t`, where null is the legacy default stream. It must be null on the CPU.
   void* stream = nullptr;
 };
 
@@ -88,7 +89,7 @@ class NORMFUSE_API Plan {
   Plan& operator=(const Plan&) = default;
 
   /// Runs on memory laid out as planned, and allocates nothing. Checks the addresses (null,
-  /// alignment, overlap) and the context first.
+  /// alignment, overlap) and the context first. On a GPU it returns once the work is enqueued.
   void run(ListView<const void*> inputs, ListView<void*> outputs,
            const Context& context = {}) const;
 

@@ -78,6 +78,8 @@ class NORMFUSE_API Port {
   Port& any_strides();
   /// For an input whose real address and strides only a run can tell. The kernel must check them.
   Port& placed_by_kernel();
+  /// For an input that stays on the CPU, whichever device the call runs on.
+  Port& on_host();
   /// For an output that may be exactly one of these inputs. Any other overlap is refused.
   Port& may_overwrite(const std::vector<std::string>& inputs);
 
@@ -152,7 +154,10 @@ class NORMFUSE_API Prototype {
   /// By default it exists on all products.
   Prototype& only_on(std::vector<Product> products);
 
-  /// The CPU kernel, as a function that is called like `Kernel::run`.
+  /// What its kernel runs on: by default the CPU alone. A call on any other is refused.
+  Prototype& devices(std::vector<DeviceKind> kinds);
+
+  /// The kernel, as a function that is called like `Kernel::run`.
   Prototype& kernel(Function run);
   /// Or as an object made for each plan, which can prepare its work and ask for a workspace.
   Prototype& planner(Planner make_kernel);

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "normfuse/dims.h"
 #include "normfuse/dtype.h"
@@ -27,6 +28,9 @@ struct Device {
 
 NORMFUSE_API std::string_view name_of(Format format) noexcept;
 NORMFUSE_API std::string_view name_of(DeviceKind kind) noexcept;
+
+/// The CPU, and then each GPU that this build can use. It starts CUDA, where there is any.
+NORMFUSE_API std::vector<Device> devices();
 
 /// All of a tensor but its address. `TensorDesc{}` is an optional tensor that is left out.
 struct TensorDesc {
@@ -89,7 +93,7 @@ class NORMFUSE_API Tensor {
   void* data() noexcept { return view_.data; }
   const void* data() const noexcept { return view_.data; }
 
-  /// The elements. An Error unless T is the dtype's type.
+  /// The elements. An Error unless T is the dtype's type, and they are on the CPU.
   template <class T>
   std::span<T> values() & {
     return {static_cast<T*>(data()), count_as(kDTypeOf<T>)};

@@ -51,6 +51,7 @@ __all__ = [
     "add_rms_norm_",
     "add_rms_norm_cast",
     "cast",
+    "devices",
     "get_num_threads",
     "interleave_rope",
     "layer_norm",
@@ -79,6 +80,11 @@ def get_num_threads() -> int:
 def release_memory() -> int:
     """Free the memory that is kept for large outputs, and return how many bytes that was."""
     return _core.release_memory()
+
+
+def devices() -> list[str]:
+    """The CPU as "cpu", and then each GPU that this build can use, as "cuda:0". It starts CUDA."""
+    return _core.devices()
 
 
 def targets() -> list[str]:

@@ -44,11 +44,7 @@ nb::dlpack::dtype to_dlpack(DType dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor) {
-  if (tensor.device.device_type != nb::device::cpu::value) {
-    argument.refuse(ErrorCode::unsupported, "is on DLPack device type ", tensor.device.device_type,
-                    ", but must be on the CPU");
-  }
+TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor, Device device) {
   auto dtype = DType::float64;
   while (to_dlpack(dtype) != tensor.dtype) {
     if (dtype == DType::boolean) argument.refuse_dtype();
@@ -56,7 +52,9 @@ TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor)
   }
   void* data =
       tensor.data != nullptr ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-  return {data, describe(argument, dtype, tensor.ndim, tensor.shape, tensor.strides)};
+  TensorView view{data, describe(argument, dtype, tensor.ndim, tensor.shape, tensor.strides)};
+  view.desc.device = device;
+  return view;
 }
 
 nb::capsule owner_of(Tensor tensor) {

@@ -39,7 +39,7 @@ struct Argument {
 TensorDesc describe(const Argument& argument, DType dtype, std::size_t rank,
                     const std::int64_t* shape, const std::int64_t* strides);
 
-TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor);
+TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor, Device device);
 nb::dlpack::dtype to_dlpack(DType dtype);
 
 /// An object that keeps the tensor alive.

@@ -30,15 +30,21 @@ TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan) {
   }
   if (!nb::try_cast(argument.object, loan, /*convert=*/false))
     argument.refuse(ErrorCode::invalid_dtype, "could not be read through DLPack");
+  if (loan.device_type() != nb::device::cpu::value) {
+    argument.refuse(ErrorCode::unsupported, "is on DLPack device type ", loan.device_type(),
+                    ", but must be on the CPU");
+  }
   if (nb::ndarray<> writable;
       argument.is_written && !nb::try_cast(argument.object, writable, /*convert=*/false))
     argument.refuse_read_only();
-  return python::view_of(argument, {const_cast<void*>(loan.data()),
-                                    {loan.device_type(), loan.device_id()},
-                                    static_cast<std::int32_t>(loan.ndim()),
-                                    loan.dtype(),
-                                    const_cast<std::int64_t*>(loan.shape_ptr()),
-                                    const_cast<std::int64_t*>(loan.stride_ptr())});
+  return python::view_of(argument,
+                         {const_cast<void*>(loan.data()),
+                          {loan.device_type(), loan.device_id()},
+                          static_cast<std::int32_t>(loan.ndim()),
+                          loan.dtype(),
+                          const_cast<std::int64_t*>(loan.shape_ptr()),
+                          const_cast<std::int64_t*>(loan.stride_ptr())},
+                         Device());
 }
 
 nb::object wrap_like(nb::handle model, Tensor tensor) {

@@ -15,6 +15,7 @@ namespace {
 PyObject* exception_for(ErrorCode code) {
   if (code == ErrorCode::invalid_dtype || code == ErrorCode::missing_argument)
     return PyExc_TypeError;
+  if (code == ErrorCode::device_failure) return PyExc_RuntimeError;
   return code == ErrorCode::out_of_memory ? PyExc_MemoryError : PyExc_ValueError;
 }
 
@@ -33,6 +34,13 @@ int run_command_line(const std::vector<nb::bytes>& given) {
   arguments.reserve(given.size());
   for (const nb::bytes& argument : given) arguments.emplace_back(argument.c_str(), argument.size());
   return cli::run_command_line(arguments);
+}
+
+std::vector<std::string> name_devices() {
+  std::vector<std::string> names;
+  for (const Device device : devices())
+    names.push_back(device == Device() ? "cpu" : text_of(device));
+  return names;
 }
 
 void define(nb::module_& module) {
@@ -55,6 +63,7 @@ void define(nb::module_& module) {
   module.def("get_num_threads", get_num_threads);
   module.def("release_memory", release_memory);
   module.def("targets", targets);
+  module.def("devices", name_devices);
 }
 
 }  // namespace

@@ -42,6 +42,8 @@ class Operator::Run {
       input_descs_.push_back(view.desc);
       input_data_.push_back(view.data);
     }
+    device_ = input_descs_[0].device;
+    if (device_ != Device()) pool_ = nullptr;
     read_attributes(attributes);
     // A copy, since another thread may replace it in the cache.
     Plan plan = find_plan({});
@@ -89,7 +91,7 @@ class Operator::Run {
   }
 
   const Plan& find_plan(ListView<TensorDesc> outputs) {
-    const int threads = is_torch_ ? std::clamp(pool_->worker_count(), 1, kMostThreads) : 0;
+    const int threads = pool_ != nullptr ? std::clamp(pool_->worker_count(), 1, kMostThreads) : 0;
     return op_.plans_.find(op_.name_, input_descs_, outputs, attributes_, {.threads = threads});
   }
 
@@ -113,12 +115,22 @@ class Operator::Run {
   }
 
   void execute(const Plan& plan) const {
-    constexpr std::int64_t kBlock = 1024;
     std::optional<Tensor> workspace;
+    nb::object torch_workspace;
     Context context{.threads = pool_};
-    if (const auto bytes = static_cast<std::int64_t>(plan.workspace_size()); bytes > 0) {
-      workspace.emplace(DType::uint8, Dims{(bytes - 1) / kBlock + 1, kBlock});
-      context.workspace = std::as_writable_bytes(workspace->values<std::uint8_t>());
+    if (device_ != Device()) context.stream = torch::current_stream(device_);
+    if (const std::size_t bytes = plan.workspace_size(); bytes > 0) {
+      constexpr std::int64_t kBlock = 1024;
+      const Dims shape{static_cast<std::int64_t>(bytes - 1) / kBlock + 1, kBlock};
+      void* data = nullptr;
+      if (device_ == Device()) {
+        data = workspace.emplace(DType::uint8, shape).data();
+      } else {
+        // PyTorch's allocator follows the stream, so it can take this back before the kernel runs.
+        torch_workspace = torch::allocate({op_.name_, "the workspace", {}},
+                                          {DType::uint8, shape, {}, Format::nd, device_}, data);
+      }
+      context.workspace = {static_cast<std::byte*>(data), bytes};
     }
     std::optional<nb::gil_scoped_release> unlocked;
     if (plan.tiling().rows * plan.tiling().cols >= kLeastElementsWithoutGil) unlocked.emplace();
@@ -135,6 +147,7 @@ class Operator::Run {
   const Objects& objects_;
   bool is_torch_;
   ThreadPool* pool_;
+  Device device_;
   Attributes attributes_;
   InlineVector<TensorDesc, kMostTensors> input_descs_;
   InlineVector<TensorDesc, kMostOutputs> output_descs_;

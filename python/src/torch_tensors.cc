@@ -16,6 +16,7 @@ struct ExchangeApi {
   const void* older;
   std::array<const void*, 3> owning_functions;
   int (*borrow)(void* object, nb::dlpack::dltensor* tensor);
+  int (*current_stream)(std::int32_t device_type, std::int32_t index, void** stream);
 };
 
 nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
@@ -28,7 +29,7 @@ struct Torch {
           static_cast<const ExchangeApi*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"));
     }
     if (pool == nullptr || exchange == nullptr || exchange->major_version != 1 ||
-        exchange->borrow == nullptr) {
+        exchange->borrow == nullptr || exchange->current_stream == nullptr) {
       throw nb::import_error("normfuse needs PyTorch 2.10 or later");
     }
     for (std::size_t i = 1; i < dtypes.size(); ++i)
@@ -44,7 +45,8 @@ struct Torch {
   nb::object empty = module.attr("empty");
   nb::object from_dlpack = module.attr("from_dlpack");
   nb::object empty_keywords = nb::make_tuple(interned("dtype"), interned("device"));
-  nb::object cpu = module.attr("device")("cpu");
+  nb::object device_type = module.attr("device");
+  nb::object cpu = device_type("cpu");
   nb::object requires_grad = tensor_type.attr("requires_grad");
   nb::tuple watchers;
   std::array<nb::object, static_cast<std::size_t>(DType::boolean) + 1> dtypes;
@@ -109,12 +111,15 @@ TensorView view_of(const Argument& argument) {
   nb::dlpack::dltensor tensor;
   const bool is_lent = bound->exchange->borrow(argument.object.ptr(), &tensor) == 0;
   if (is_lent && tensor.device.device_type == nb::device::cpu::value)
-    return python::view_of(argument, tensor);
+    return python::view_of(argument, tensor, Device());
+  if (is_lent && tensor.device.device_type == nb::device::cuda::value)
+    return python::view_of(argument, tensor, {DeviceKind::cuda, tensor.device.device_id});
   PyErr_Clear();
-  if (!nb::cast<bool>(argument.object.attr("is_cpu"))) {
+  if (is_lent || !(nb::cast<bool>(argument.object.attr("is_cpu")) ||
+                   nb::cast<bool>(argument.object.attr("is_cuda")))) {
     argument.refuse(ErrorCode::unsupported, "is on ",
                     nb::str(nb::getattr(argument.object, "device")).c_str(),
-                    ", but must be on the CPU");
+                    ", but must be on the CPU or on CUDA");
   }
   throw NoMemoryToLend(
       ErrorCode::invalid_dtype,
@@ -125,15 +130,17 @@ nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& dat
   // PyTorch's allocator neither asks for huge pages nor keeps any, and page faults would then take
   // most of the time.
   constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
-  if (count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
+  const bool is_on_cpu = desc.device == Device();
+  if (is_on_cpu && count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
     Tensor large(desc.dtype, desc.shape);
     data = large.data();
     return dlpack::wrap_with(bound->from_dlpack, std::move(large));
   }
   nb::list shape;
   for (const std::int64_t length : desc.shape) shape.append(length);
+  const nb::object device = is_on_cpu ? bound->cpu : bound->device_type("cuda", desc.device.index);
   const std::array arguments{shape.ptr(), bound->dtypes[static_cast<std::size_t>(desc.dtype)].ptr(),
-                             bound->cpu.ptr()};
+                             device.ptr()};
   nb::object tensor = nb::steal(
       PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr()));
   if (!tensor.is_valid()) throw nb::python_error();
@@ -147,6 +154,13 @@ void bump_versions(std::span<const nb::handle> tensors) {
     if (!tensor.is_none()) written.append(tensor);
   }
   bound->increment_version(written);
+}
+
+void* current_stream(Device device) {
+  void* stream = nullptr;
+  if (bound->exchange->current_stream(nb::device::cuda::value, device.index, &stream) != 0)
+    throw nb::python_error();
+  return stream;
 }
 
 ThreadPool* pool() { return bound->pool; }

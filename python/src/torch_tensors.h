@@ -24,6 +24,8 @@ TensorView view_of(const Argument& argument);
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
 /// Tells autograd that they have been written.
 void bump_versions(std::span<const nb::handle> tensors);
+/// For a GPU.
+void* current_stream(Device device);
 ThreadPool* pool();
 
 }  // namespace normfuse::python::torch

@@ -1,8 +1,12 @@
 #include "normfuse/call.h"
 
+#include <algorithm>
+
 #include "api/allocating.h"
 #include "api/registry.h"
 #include "core/float_mode.h"
+#include "core/layout.h"
+#include "cuda/runtime.h"
 #include "normfuse/plan.h"
 #include "prototype/checked_call.h"
 #include "support/fail.h"
@@ -29,13 +33,41 @@ struct Unzipped {
   InlineVector<decltype(View::data), kMaxPorts> addresses;
 };
 
-void run_once(const Plan& plan, ListView<const void*> inputs, ListView<void*> outputs) {
+// A kernel that reads the host's memory would break the GPU's context for good. Asking CUDA takes
+// about as long as a launch, so a Plan leaves this to its caller.
+template <class Address>
+void check_reachable(std::string_view op, const std::vector<PortRules>& ports,
+                     std::span<const TensorDesc> descs, ListView<Address> addresses) {
+  for (std::size_t i = 0; i < std::min(descs.size(), addresses.size()); ++i) {
+    const Device device = descs[i].device;
+    if (device.kind == DeviceKind::cpu || addresses[i] == nullptr || size_bytes(descs[i]) == 0)
+      continue;
+    if (!cuda::is_reachable(device.index, addresses[i])) {
+      fail(ErrorCode::invalid_argument, op, ": ", ports[i].name, " is said to be on ", device,
+           ", but its address is not");
+    }
+  }
+}
+
+Device device_of(const Plan& plan) {
+  const auto found = std::ranges::find_if_not(plan.outputs(), is_absent);
+  if (found != plan.outputs().end()) return found->device;
+  return plan.inputs().empty() ? Device() : plan.inputs().front().device;
+}
+
+void run_once(std::string_view op, const Plan& plan, ListView<const void*> inputs,
+              ListView<void*> outputs) {
+  const Device device = device_of(plan);
+  if (device != Device()) {
+    check_reachable(op, find_operator(op).inputs, plan.inputs(), inputs);
+    check_reachable(op, find_operator(op).outputs, plan.outputs(), outputs);
+  }
   if (plan.workspace_size() == 0) return plan.run(inputs, outputs);
   constexpr std::int64_t kBlock = 1024;
   const auto blocks = static_cast<std::int64_t>(plan.workspace_size() + kBlock - 1) / kBlock;
-  Tensor workspace(DType::uint8, {blocks, kBlock});
+  Tensor workspace(DType::uint8, {blocks, kBlock}, Format::nd, device);
   plan.run(inputs, outputs,
-           {.workspace = std::as_writable_bytes(workspace.values<std::uint8_t>())});
+           {.workspace = {static_cast<std::byte*>(workspace.data()), workspace.size_bytes()}});
 }
 
 }  // namespace
@@ -60,7 +92,7 @@ std::vector<Tensor> call(std::string_view op, ListView<ConstTensorView> inputs,
     outputs.emplace_back(desc.dtype, desc.shape, desc.format, desc.device);
     addresses.push_back(outputs.back().data());
   }
-  run_once(plan, in.addresses, addresses);
+  run_once(op, plan, in.addresses, addresses);
   return outputs;
 }
 
@@ -68,7 +100,7 @@ void call_into(std::string_view op, ListView<ConstTensorView> inputs, ListView<T
                const Attributes& attributes) {
   const Unzipped<ConstTensorView> in(op, inputs);
   const Unzipped<TensorView> out(op, outputs);
-  run_once(Plan(op, in.descs, out.descs, attributes), in.addresses, out.addresses);
+  run_once(op, Plan(op, in.descs, out.descs, attributes), in.addresses, out.addresses);
 }
 
 }  // namespace normfuse

@@ -9,9 +9,13 @@
 
 namespace normfuse {
 
-inline void check_context(const Context& context, std::size_t workspace_size, std::string_view op) {
-  if (context.stream != nullptr) {
+inline void check_context(const Context& context, DeviceKind device, std::size_t workspace_size,
+                          std::string_view op) {
+  if (device == DeviceKind::cpu && context.stream != nullptr) {
     fail(ErrorCode::invalid_argument, op, ": the context has a stream, but the CPU takes none");
+  }
+  if (device != DeviceKind::cpu && context.threads != nullptr) {
+    fail(ErrorCode::invalid_argument, op, ": the context has threads, but a GPU takes none");
   }
   if (workspace_size == 0) return;
   const auto address = reinterpret_cast<std::uintptr_t>(context.workspace.data());

@@ -73,6 +73,8 @@ struct Plan::State {
         needs_cap(options.threads != 0 && tiling.threads > options.threads),
         verbose(is_verbose()) {
     check_options_were_used(options, tiling, rules.name);
+    if (options.threads != 0 && call.on_device != Device())
+      call.refuse(ErrorCode::unsupported, "threads is set, but a GPU takes none");
     if (needs_cap) tiling.threads = options.threads;
   }
 
@@ -103,7 +105,7 @@ Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc
 void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
                const Context& context) const {
   const State& state = *state_;
-  check_context(context, state.workspace_size, state.call.rules.name);
+  check_context(context, state.call.on_device.kind, state.workspace_size, state.call.rules.name);
   state.memory_rules.check_addresses(inputs, outputs,
                                      context.workspace.first(state.workspace_size));
   const DefaultFloatMode mode;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "cuda/runtime.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -27,9 +28,17 @@ void check_shape(const TensorDesc& desc, const Argument& argument, bool allow_un
 }
 
 void check_device(const Device& device, const Argument& argument) {
+  if (device == Device{}) return;
+  const bool is_cuda = device.kind == DeviceKind::cuda;
+  if (is_cuda && device.index >= 0 && device.index < cuda::census().devices) return;
+  fail(ErrorCode::unsupported, argument.op, ": ", argument.name, " is on ", device, ", but ",
+       is_cuda ? cuda::census().explanation : "the CPU is cpu:0");
+}
+
+void check_on_cpu(const Device& device, const Argument& argument) {
   if (device != Device{}) {
-    fail(ErrorCode::unsupported, argument.op, ": ", argument.name, " is on ", device.kind, ":",
-         device.index, ", but this build serves only cpu:0");
+    fail(ErrorCode::unsupported, argument.op, ": ", argument.name, " is on ", device,
+         ", but must be on cpu:0");
   }
 }
 

@@ -28,6 +28,7 @@ void check_shape(const TensorDesc& desc, const Argument& argument, bool allow_un
 
 /// Refuses a device that this build cannot serve.
 void check_device(const Device& device, const Argument& argument);
+void check_on_cpu(const Device& device, const Argument& argument);
 
 /// Refuses strides that do not fit the shape or whose span overflows. Needs a checked shape.
 ByteSpan checked_span(const TensorDesc& desc, const Argument& argument);

@@ -4,9 +4,24 @@
 
 #include "core/layout.h"
 #include "core/memory.h"
+#include "cuda/runtime.h"
 #include "support/fail.h"
 
 namespace normfuse {
+namespace {
+
+void release(const TensorView& view, std::size_t bytes) noexcept {
+  if (view.desc.device.kind == DeviceKind::cpu) return deallocate(view.data, bytes);
+  if (view.data != nullptr) cuda::deallocate(view.data);
+}
+
+}  // namespace
+
+std::vector<Device> devices() {
+  std::vector<Device> all(1 + cuda::census().devices);
+  for (std::size_t i = 1; i < all.size(); ++i) all[i] = {DeviceKind::cuda, static_cast<int>(i - 1)};
+  return all;
+}
 
 Tensor::Tensor(DType dtype, const Dims& shape, Format format, Device device)
     : view_{nullptr, {dtype, shape, {}, format, device}} {
@@ -18,7 +33,8 @@ Tensor::Tensor(DType dtype, const Dims& shape, Format format, Device device)
   check_device(device, argument);
   size_bytes_ = static_cast<std::size_t>(count_elements(shape)) * size_of(dtype);
   if (size_bytes_ == 0) return;
-  view_.data = allocate(size_bytes_);
+  view_.data = device.kind == DeviceKind::cpu ? allocate(size_bytes_)
+                                              : cuda::allocate(device.index, size_bytes_);
   if (view_.data == nullptr) {
     fail(ErrorCode::out_of_memory, "Tensor: no memory for ", dtype, " ", shape, " (", size_bytes_,
          " bytes)");
@@ -29,20 +45,21 @@ Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   if (this != &other) {
-    deallocate(view_.data, size_bytes_);
+    release(view_, size_bytes_);
     view_ = std::exchange(other.view_, {});
     size_bytes_ = std::exchange(other.size_bytes_, 0);
   }
   return *this;
 }
 
-Tensor::~Tensor() { deallocate(view_.data, size_bytes_); }
+Tensor::~Tensor() { release(view_, size_bytes_); }
 
 std::size_t Tensor::count_as(DType asked) const {
   if (asked != dtype() || asked == DType::none) {
     fail(ErrorCode::invalid_dtype, "Tensor: its values were asked for as ",
          asked == DType::none ? "a type with no dtype" : name_of(asked), ", but are ", dtype());
   }
+  check_on_cpu(desc().device, {"Tensor", "a tensor whose values are asked for"});
   return size_bytes_ / size_of(asked);
 }
 

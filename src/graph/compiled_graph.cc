@@ -81,7 +81,7 @@ class CompiledGraph::State {
   void run(const Execution& execution, Memory memory, const Context& context) {
     const bool has_workspace = !context.workspace.empty();
     const std::size_t from_caller = has_workspace ? execution.workspace_size() : 0;
-    check_context(context, from_caller, "Graph");
+    check_context(context, DeviceKind::cpu, from_caller, "Graph");
     memory.workspace = context.workspace.first(from_caller);
     check_feeds(execution.program(), memory.feeds);
     check_overlaps(execution.program(), memory);

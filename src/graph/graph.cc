@@ -37,7 +37,8 @@ Graph& Graph::input(std::string_view name, const TensorDesc& desc, const InputOp
 Graph& Graph::constant(std::string_view name, const ConstTensorView& tensor) {
   allocating("Graph", [&] {
     Node added{.name = std::string(name), .kind = NodeKind::constant};
-    graph::check_declaration(added, {tensor.desc.dtype, tensor.desc.shape, {}, tensor.desc.format});
+    graph::check_declaration(
+        added, {tensor.desc.dtype, tensor.desc.shape, {}, tensor.desc.format, tensor.desc.device});
     added.constant = graph::at_node(
         added, [&] { return std::make_shared<const Tensor>(cast(tensor, tensor.desc.dtype)); });
     const TensorDesc desc = added.constant->desc();

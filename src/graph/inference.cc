@@ -27,7 +27,7 @@ void check_feed(const Node& input, const TensorDesc& declared, const TensorDesc&
   if (feed.format != declared.format)
     refuse(ErrorCode::invalid_format, "format", feed.format, declared.format);
   const Argument argument{title, "the feed"};
-  check_device(feed.device, argument);
+  check_on_cpu(feed.device, argument);
   check_shape(feed, argument, /*allow_unknown=*/false);
   check_rank_of_format(feed, argument);
   checked_span(feed, argument);
@@ -50,7 +50,7 @@ void check_declaration(const Node& input, const TensorDesc& desc) {
   if (!desc.strides.empty())
     fail(ErrorCode::invalid_layout, title, ": it has strides, but each feed brings its own");
   const Argument argument{title, "it"};
-  check_device(desc.device, argument);
+  check_on_cpu(desc.device, argument);
   check_shape(desc, argument, /*allow_unknown=*/true);
   check_rank_of_format(desc, argument);
   if (!input.range) return;

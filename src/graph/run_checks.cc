@@ -79,7 +79,7 @@ void check_outputs(const Program& program, std::span<const TensorView> outputs) 
     expect(ErrorCode::invalid_dtype, "dtype", given.dtype, needed.dtype);
     expect(ErrorCode::invalid_format, "format", given.format, needed.format);
     expect(ErrorCode::invalid_shape, "shape", given.shape, needed.shape);
-    if (given.device != needed.device) check_device(given.device, {title(), "it"});
+    if (given.device != needed.device) check_on_cpu(given.device, {title(), "it"});
     if (!given.strides.empty() &&
         (given.strides.size() != given.shape.size() ||
          (!is_dense(given, given.shape.size()) && count_elements(given.shape) > 0))) {

@@ -19,6 +19,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_add_layer_norm() {
   return Prototype("AddLayerNorm", "Residual add and LayerNorm in one pass.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))
       .input(gamma_of("x1"))

@@ -17,6 +17,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_add_rms_norm() {
   return Prototype("AddRmsNorm", "Residual add and RMSNorm in one pass.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))
       .input(gamma_of("x1").dtypes_on(kAllProducts, {}))

@@ -17,6 +17,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_add_rms_norm_cast() {
   return Prototype("AddRmsNormCast", "Residual add, RMSNorm and cast in one pass.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend.")
                  .dtypes({DType::float16, DType::bfloat16})
                  .dtypes_on({Product::kirinx90, Product::kirin9030}, {DType::float16}))

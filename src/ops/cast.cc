@@ -1,4 +1,5 @@
 #include "cpu/element_loop.h"
+#include "cuda/cast_launch.h"
 #include "ops/common.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"
@@ -19,7 +20,21 @@ void check_mode(const Signature& call) {
   }
 }
 
+std::unique_ptr<const Kernel> plan_on_cuda(const Signature& call) {
+  const TensorDesc& x = call.inputs()[0];
+  const DType to = result_dtype(call);
+  if (!cpu::is_float_type(x.dtype) || !cpu::is_float_type(to)) {
+    call.refuse(ErrorCode::unsupported,
+                concat("it is from ", x.dtype, " to ", to, ", but on a GPU must be among ",
+                       join(float_types(), " and ")));
+  }
+  return std::make_unique<cuda::CastLaunch>(
+      call.op(), x, to,
+      CastOptions{chosen<CastMode>(call, "mode"), call.attribute<bool>("saturate")});
+}
+
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+  if (call.device().kind == DeviceKind::cuda) return plan_on_cuda(call);
   const SinglePass pass(call, options);
   return std::make_unique<cpu::ElementLoop>(
       call.inputs(), call.outputs()[0], cast_spans(call, pass.target), pass.tiling, pass.target);
@@ -39,6 +54,7 @@ Prototype declare_cast() {
                            DType::uint8,   DType::boolean};
   return Prototype("Cast", "Converts to another dtype, with one rounding.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(Port("x", "The values.").dtypes(dtypes).formats(all_formats()).any_strides())
       .output(Port("y", "The result.")
                   .dtypes(dtypes)

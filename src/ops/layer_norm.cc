@@ -18,6 +18,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_layer_norm() {
   return Prototype("LayerNorm", "Centres each row and divides it by its deviation.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())
       .input(beta_of("x").optional())

@@ -2,12 +2,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "core/layout.h"
+#include "ops/cuda_norm_kernel.h"
 #include "ops/norm_call.h"
 #include "ops/norm_ports.h"
 #include "ops/operators.h"
+#include "ops/packing.h"
 #include "prototype/memory_rules.h"
 #include "support/fail.h"
 
@@ -52,7 +55,7 @@ Dims read_numbers(const ConstTensorView& tensor, std::string_view name) {
          ", but must have int32");
   }
   check_shape(tensor.desc, argument, /*allow_unknown=*/false);
-  check_device(tensor.desc.device, argument);
+  check_on_cpu(tensor.desc.device, argument);
   checked_span(tensor.desc, argument);
   if (tensor.data == nullptr)
     fail(ErrorCode::missing_argument, kName, ": ", name, " has null data");
@@ -74,6 +77,7 @@ NormCall norm_call_of(const Signature& call) {
 
 // The tiling does not depend on strides, so it is chosen once. Each run checks the real view, and
 // lays out its rows, on the stack.
+template <class DenseKernel>
 class StridedKernel final : public Kernel {
  public:
   StridedKernel(const Signature& call, const PlanOptions& options)
@@ -90,9 +94,13 @@ class StridedKernel final : public Kernel {
     MemoryRules(placed, MemoryRules::When::running)
         .check_addresses(addresses, {outputs[0]}, context.workspace.first(workspace_size()));
 
-    const Tiling chosen = tiling();
-    NormKernel(norm_call_of(placed), {chosen.mode, chosen.streaming, chosen.target, threads_})
-        .run(addresses, outputs, context);
+    if constexpr (std::is_same_v<DenseKernel, CudaNormKernel>) {
+      as_if_dense_.for_view(x.desc).run(addresses, outputs, context);
+    } else {
+      const Tiling chosen = tiling();
+      NormKernel(norm_call_of(placed), {chosen.mode, chosen.streaming, chosen.target, threads_})
+          .run(addresses, outputs, context);
+    }
   }
 
   Tiling tiling() const override { return as_if_dense_.tiling(); }
@@ -100,12 +108,14 @@ class StridedKernel final : public Kernel {
 
  private:
   const Signature& call_;
-  NormKernel as_if_dense_;
+  DenseKernel as_if_dense_;
   int threads_;
 };
 
 std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
-  return std::make_unique<StridedKernel>(call, options);
+  if (call.device() == Device()) return std::make_unique<StridedKernel<NormKernel>>(call, options);
+  if (auto packing = plan_with_dense_rows(call, options)) return packing;
+  return std::make_unique<StridedKernel<CudaNormKernel>>(call, options);
 }
 
 }  // namespace
@@ -141,6 +151,7 @@ Prototype declare_layer_norm_with_stride() {
   };
   return Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .only_on({Product::ascend910b, Product::ascend910_93})
       .input(activation("x", "The view's shape, and the address of the buffer that it lies in.")
                  .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})
@@ -150,9 +161,11 @@ Prototype declare_layer_norm_with_stride() {
       .input(Port("xStrides",
                   "The view's strides, in elements: one per axis, all above 0, the last 1.")
                  .dtypes({DType::int32})
+                 .on_host()
                  .any_strides())
       .input(Port("xOffset", "Where the view starts, in elements: one number, 0 or more.")
                  .dtypes({DType::int32})
+                 .on_host()
                  .any_strides())
       .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
       .attribute(epsilon_attribute(LayerNormWithStrideOptions().epsilon).above(0))

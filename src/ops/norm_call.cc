@@ -3,6 +3,8 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "cpu/weight_sums.h"
+#include "ops/cuda_norm_kernel.h"
+#include "ops/packing.h"
 
 namespace normfuse {
 
@@ -85,6 +87,12 @@ void NormKernel::run(InputData inputs, OutputData outputs, const Context& contex
                     engine_.run(base, first, last, context);
                     engine_.finish_thread();
                   });
+}
+
+std::unique_ptr<const Kernel> plan_norm(const NormCall& call, const PlanOptions& options) {
+  if (call.signature().device() == Device()) return std::make_unique<NormKernel>(call, options);
+  if (auto packing = plan_with_dense_rows(call.signature(), options)) return packing;
+  return std::make_unique<CudaNormKernel>(call, options);
 }
 
 }  // namespace normfuse

@@ -40,6 +40,9 @@ class NormCall {
   cpu::Addresses addresses(InputData inputs, OutputData outputs) const;
 
   bool has(cpu::Operand operand) const { return math_.has(operand); }
+  const Signature& signature() const { return signature_; }
+  const cpu::NormMath& math() const { return math_; }
+  const cpu::OperandDescs& descs() const { return descs_; }
 
  private:
   const Signature& signature_;
@@ -48,7 +51,7 @@ class NormCall {
   cpu::OperandDescs descs_{};
 };
 
-/// Any forward norm.
+/// Any forward norm, on the CPU.
 class NormKernel final : public Kernel {
  public:
   NormKernel(const NormCall& call, const PlanOptions& options);
@@ -65,10 +68,8 @@ class NormKernel final : public Kernel {
   std::size_t workspace_size_;
 };
 
-inline std::unique_ptr<const Kernel> plan_norm(const NormCall& call, const PlanOptions& options) {
-  return std::make_unique<NormKernel>(call, options);
-}
-
+/// On the call's device.
+std::unique_ptr<const Kernel> plan_norm(const NormCall& call, const PlanOptions& options);
 std::unique_ptr<const Kernel> plan_norm_grad(const NormCall& call, const PlanOptions& options);
 
 }  // namespace normfuse

@@ -60,9 +60,14 @@ Choice choose_mode(const NormWork& work, const Caches& caches, int threads,
   return {TilingMode::normal, "a row is long enough to work on alone"};
 }
 
-int dtype_key(DType dtype) { return dtype == DType::float16 ? 1 : dtype == DType::float32 ? 2 : 3; }
-
 }  // namespace
+
+int tiling_key(DType dtype, TilingMode mode) {
+  return (dtype == DType::float16   ? 10
+          : dtype == DType::float32 ? 20
+                                    : 30) +
+         static_cast<int>(mode);
+}
 
 bool may_split(const NormWork& work, const PlanOptions& options) {
   if (work.rows == 0) return false;
@@ -78,7 +83,7 @@ Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_thre
   return {.rows = work.rows,
           .cols = work.cols,
           .mode = mode,
-          .key = 10 * dtype_key(work.dtype) + static_cast<int>(mode),
+          .key = tiling_key(work.dtype, mode),
           .reason = reason,
           .threads = threads,
           .streaming = options.streaming.value_or(

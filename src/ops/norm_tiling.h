@@ -24,6 +24,8 @@ struct NormWork {
 Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_threads,
                      const PlanOptions& options);
 
+int tiling_key(DType dtype, TilingMode mode);
+
 /// Whether some number of threads could lead to SplitD, and so to a workspace.
 bool may_split(const NormWork& work, const PlanOptions& options);
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <limits>
 #include <vector>
 
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "cpu/element_loop.h"
+#include "cuda/cast_launch.h"
 #include "ops/traffic.h"
 #include "support/fail.h"
 
@@ -22,25 +24,37 @@ std::unique_ptr<const Kernel> plan(const CheckedCall& call, const PlanOptions& o
   return kernel;
 }
 
-bool needs_packing(const CheckedCall& call, std::size_t input) {
-  return !call.has_layout(call.rules.inputs[input], call.input_descs[input]);
+using Inputs = std::bitset<kMaxPorts>;
+
+std::unique_ptr<const Kernel> plan_copy(std::string_view op, const TensorDesc& from,
+                                        const TensorDesc& to, const PlanOptions& options) {
+  if (from.device.kind == DeviceKind::cuda)
+    return std::make_unique<cuda::CastLaunch>(op, from, to.dtype);
+  const cpu::Target& target = cpu::usable_targets().front();
+  const Tiling tiling{
+      .threads = threads_worth(2.0 * static_cast<double>(size_bytes(to)), kLeastBytesPerThread,
+                               options.threads != 0 ? options.threads : kMaxThreads)};
+  return std::make_unique<cpu::ElementLoop>(
+      std::span(&from, 1), to, cpu::find_cast(target, to.dtype, to.dtype, CastMode::none, false),
+      tiling, target);
 }
 
 class PackingKernel final : public Kernel {
  public:
-  PackingKernel(const CheckedCall& call, const PlanOptions& options) : packed_call_(call) {
-    const cpu::Target& target = cpu::usable_targets().front();
+  PackingKernel(const CheckedCall& call, Inputs to_pack, const PlanOptions& options)
+      : packed_call_(call) {
     for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
-      if (!needs_packing(call, i)) continue;
+      if (!to_pack[i]) continue;
       TensorDesc& packed = packed_call_.input_descs[i];
+      if (packed.device != call.on_device) {
+        call.refuse(ErrorCode::invalid_layout,
+                    concat(call.rules.inputs[i].name, " has strides ", packed.strides,
+                           ", but must be contiguous, since it is on the host"));
+      }
       packed.strides = {};
-      const std::size_t bytes = count_elements(packed.shape) * size_of(packed.dtype);
-      const Tiling tiling{.threads =
-                              threads_worth(2.0 * static_cast<double>(bytes), kLeastBytesPerThread,
-                                            options.threads != 0 ? options.threads : kMaxThreads)};
-      const cpu::SpanChain copy =
-          cpu::find_cast(target, packed.dtype, packed.dtype, CastMode::none, false);
-      copies_.push_back({i, packed_bytes_, {{call.input_descs[i]}, packed, copy, tiling, target}});
+      const std::size_t bytes = size_bytes(packed);
+      copies_.push_back(
+          {i, packed_bytes_, plan_copy(call.op(), call.input_descs[i], packed, options)});
       packed_bytes_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
       if (packed_bytes_ > std::numeric_limits<std::int64_t>::max() / 2) {
         call.refuse(ErrorCode::invalid_shape, concat(call.rules.inputs[i].name, " has shape ",
@@ -57,7 +71,7 @@ class PackingKernel final : public Kernel {
     std::ranges::copy(inputs, addresses.begin());
     for (const Copy& copy : copies_) {
       void* packed = &context.workspace[padding + copy.offset];
-      copy.loop.run(inputs.subspan(copy.input, 1), {&packed, 1}, context);
+      copy.kernel->run(inputs.subspan(copy.input, 1), {&packed, 1}, context);
       addresses[copy.input] = packed;
     }
     kernel_->run(
@@ -74,7 +88,7 @@ class PackingKernel final : public Kernel {
   struct Copy {
     std::size_t input;
     std::size_t offset;
-    cpu::ElementLoop loop;
+    std::unique_ptr<const Kernel> kernel;
   };
 
   CheckedCall packed_call_;
@@ -87,10 +101,23 @@ class PackingKernel final : public Kernel {
 
 std::unique_ptr<const Kernel> plan_with_packing(const CheckedCall& call,
                                                 const PlanOptions& options) {
+  Inputs to_pack;
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i)
+    to_pack[i] = !call.has_layout(call.rules.inputs[i], call.input_descs[i]);
+  return to_pack.any() ? std::make_unique<PackingKernel>(call, to_pack, options)
+                       : plan(call, options);
+}
+
+std::unique_ptr<const Kernel> plan_with_dense_rows(const Signature& signature,
+                                                   const PlanOptions& options) {
+  const CheckedCall& call = CheckedCall::behind(signature);
+  Inputs to_pack;
   for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
-    if (needs_packing(call, i)) return std::make_unique<PackingKernel>(call, options);
+    const TensorDesc& input = call.input_descs[i];
+    to_pack[i] = !call.rules.inputs[i].is_on_host && count_elements(input.shape) > 0 &&
+                 !is_dense(input, std::min(*call.axes_of_row, input.shape.size()));
   }
-  return plan(call, options);
+  return to_pack.any() ? std::make_unique<PackingKernel>(call, to_pack, options) : nullptr;
 }
 
 }  // namespace normfuse

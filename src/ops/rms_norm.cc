@@ -17,6 +17,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_rms_norm() {
   return Prototype("RmsNorm", "Divides each row by its root mean square.")
       .planner(plan)
+      .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())
       .output(result({"x"}, "y", "The result."))

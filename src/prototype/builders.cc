@@ -149,6 +149,11 @@ Port& Port::placed_by_kernel() {
   return *this;
 }
 
+Port& Port::on_host() {
+  edit(rules_).is_on_host = true;
+  return *this;
+}
+
 Port& Port::may_overwrite(const std::vector<std::string>& inputs) {
   edit(rules_).overwritable.clear();
   for (const std::string& input : inputs) rules_->overwritable.push_back({input});
@@ -226,6 +231,11 @@ Prototype& Prototype::check_shapes(Check rule) {
 
 Prototype& Prototype::only_on(std::vector<Product> products) {
   edit(rules_).products = std::move(products);
+  return *this;
+}
+
+Prototype& Prototype::devices(std::vector<DeviceKind> kinds) {
+  edit(rules_).devices = std::move(kinds);
   return *this;
 }
 

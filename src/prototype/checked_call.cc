@@ -109,6 +109,17 @@ const TensorDesc& find_port(const CheckedCall& call, std::string_view side,
   return descs[found - ports.begin()];
 }
 
+// That of the first tensor that has a say.
+Device device_of(const CheckedCall& call) {
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
+    const TensorDesc& input = call.input_descs[i];
+    if (!is_absent(input) && !call.rules.inputs[i].is_on_host) return input.device;
+  }
+  const auto* output =
+      std::find_if_not(call.output_descs.begin(), call.output_descs.end(), is_absent);
+  return output != call.output_descs.end() ? output->device : Device();
+}
+
 }  // namespace
 
 CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inputs,
@@ -126,6 +137,7 @@ CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inp
   for (std::size_t i = 0; i < of.outputs.size(); ++i) {
     output_descs.push_back(given_outputs.empty() ? TensorDesc() : given_outputs[i]);
   }
+  on_device = device_of(*this);
 
   // First those that the others' dtypes follow, so that the message names the one at fault.
   for (const bool follows : {false, true}) {
@@ -148,7 +160,7 @@ CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inp
               shape_by_rule(*this, port),
               {},
               checker.infer(port.format, &TensorDesc::format),
-              input_descs.empty() ? Device() : input_descs[0].device};
+              on_device};
     }
     checker.check(port, desc);
     if (given_outputs.empty() || is_absent(desc)) continue;
@@ -198,6 +210,8 @@ bool Signature::is_given(std::string_view attribute_name) const {
 std::optional<std::size_t> Signature::row_axes() const noexcept {
   return CheckedCall::behind(*this).axes_of_row;
 }
+
+Device Signature::device() const noexcept { return CheckedCall::behind(*this).on_device; }
 
 std::optional<Product> Signature::product() const noexcept {
   return CheckedCall::behind(*this).held_to;

@@ -37,6 +37,7 @@ struct CheckedCall final : Signature {
   InlineVector<TensorDesc, kMaxPorts> input_descs;
   InlineVector<TensorDesc, kMaxPorts> output_descs;
   std::optional<std::size_t> axes_of_row;
+  Device on_device;
 };
 
 }  // namespace normfuse

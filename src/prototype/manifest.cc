@@ -64,6 +64,7 @@ Json describe(const OperatorRules& op, const PortRules& port) {
   return {{"name", port.name},
           {"description", port.description},
           {"optional", port.is_optional},
+          {"on_host", port.is_on_host},
           {"dtype", dtype_text(port)},
           {"format", format_text(port)},
           {"shape", shape_text(op, port)},
@@ -190,6 +191,7 @@ std::string write_manifest(const OperatorRules& op) {
       {"outputs",
        list_of(op.outputs, [&](const PortRules& port) { return describe_output(op, port); })},
       {"attributes", list_of(op.attributes, describe_attribute)},
+      {"devices", list_of_names(op.devices)},
       {"products", products}};
   return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }

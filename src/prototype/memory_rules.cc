@@ -10,22 +10,39 @@ namespace normfuse {
 MemoryRules::MemoryRules(const CheckedCall& signature, When when) : signature_(signature) {
   const OperatorRules& prototype = signature.rules;
   for (std::size_t i = 0; i < signature.input_descs.size(); ++i) {
-    add_operand(signature.input_descs[i], prototype.inputs[i].name);
+    add_operand(signature.input_descs[i], prototype.inputs[i]);
     if (when == When::planning && prototype.inputs[i].layout == Layout::placed_by_kernel)
       operands_.back().size = 0;
   }
   for (std::size_t i = 0; i < signature.output_descs.size(); ++i) {
-    add_operand(signature.output_descs[i], prototype.outputs[i].name);
+    add_operand(signature.output_descs[i], prototype.outputs[i]);
     check_output_layout(prototype.outputs[i], signature.output_descs[i]);
   }
 }
 
-void MemoryRules::add_operand(const TensorDesc& desc, std::string_view name) {
-  const Argument argument{signature_.rules.name, name};
-  check_device(desc.device, argument);
+void MemoryRules::add_operand(const TensorDesc& desc, const PortRules& port) {
+  const Argument argument{signature_.rules.name, port.name};
+  if (!is_absent(desc)) check_placement(port, desc.device, argument);
   const ByteSpan span = checked_span(desc, argument);
   operands_.push_back({span.first, static_cast<std::uintptr_t>(span.last - span.first),
                        size_of(desc.dtype) - 1, is_absent(desc)});
+}
+
+void MemoryRules::check_placement(const PortRules& port, Device device,
+                                  const Argument& argument) const {
+  check_device(device, argument);
+  const Device needed = port.is_on_host ? Device() : signature_.on_device;
+  if (device != needed) {
+    fail(
+        ErrorCode::invalid_argument, argument.op, ": ", argument.name, " is on ", device,
+        ", but must be on ", needed,
+        port.is_on_host ? ", whichever device the call runs on" : ", as the tensors before it are");
+  }
+  const std::vector<DeviceKind>& served = signature_.rules.devices;
+  if (!port.is_on_host && std::ranges::find(served, device.kind) == served.end()) {
+    fail(ErrorCode::unsupported, argument.op, ": ", argument.name, " is on ", device,
+         ", but the operator has a kernel only for ", join(served, " and "));
+  }
 }
 
 void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& desc) const {

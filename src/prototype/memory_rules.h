@@ -35,7 +35,8 @@ class MemoryRules {
     bool is_absent;
   };
 
-  void add_operand(const TensorDesc& desc, std::string_view name);
+  void add_operand(const TensorDesc& desc, const PortRules& port);
+  void check_placement(const PortRules& port, Device device, const Argument& argument) const;
   void check_output_layout(const PortRules& port, const TensorDesc& desc) const;
   void check_overlap(std::size_t read, std::size_t written, bool same_address) const;
   [[noreturn]] void refuse_address(std::size_t operand, std::uintptr_t address) const;

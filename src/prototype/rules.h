@@ -74,6 +74,7 @@ struct PortRules {
   bool is_in_rows = false;
   std::string axes_attribute{};
   Layout layout = Layout::contiguous;
+  bool is_on_host = false;
   /// The inputs that this output may be, exactly.
   std::vector<InputRef> overwritable{};
 };
@@ -113,6 +114,7 @@ struct OperatorRules {
   std::vector<Prototype::Check> checks{};
   std::vector<Prototype::Check> shape_checks{};
   std::vector<Product> products{kAllProducts.begin(), kAllProducts.end()};
+  std::vector<DeviceKind> devices{DeviceKind::cpu};
   Prototype::Planner planner{};
   /// The input that is in rows.
   std::optional<std::size_t> rows_input{};

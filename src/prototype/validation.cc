@@ -38,6 +38,8 @@ class Validator {
     check_names();
     if (op_.outputs.empty()) refuse("it has no output");
     if (!op_.planner) refuse("it has no kernel");
+    if (op_.devices.empty() || std::ranges::max(op_.devices) > DeviceKind::cuda)
+      refuse("its devices must be cpu, cuda or both");
     if (std::ranges::any_of(op_.checks, std::logical_not()) ||
         std::ranges::any_of(op_.shape_checks, std::logical_not()))
       refuse("a check is an empty function");
@@ -194,7 +196,7 @@ class Validator {
 
   void check_output(const PortRules& port) const {
     if (port.is_in_rows || port.layout == Layout::any_strides ||
-        port.layout == Layout::placed_by_kernel) {
+        port.layout == Layout::placed_by_kernel || port.is_on_host) {
       refuse(port.name, " is an output, but has a rule that is for inputs");
     }
     if (port.shape_rule == ShapeRule::any || port.shape_rule == ShapeRule::row_or_whole ||

@@ -12,10 +12,11 @@
 
 #include "normfuse/dims.h"
 #include "normfuse/error.h"
+#include "normfuse/tensor.h"
 
 namespace normfuse {
 
-/// The text of a string, a number, a shape or a named enumerator, whatever the locale.
+/// The text of a string, a number, a shape, a device or a named enumerator, whatever the locale.
 template <class T>
 std::string text_of(const T& value) {
   if constexpr (std::is_enum_v<T>) {
@@ -27,6 +28,8 @@ std::string text_of(const T& value) {
     return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
   } else if constexpr (std::same_as<T, Dims>) {
     return to_string(value);
+  } else if constexpr (std::same_as<T, Device>) {
+    return text_of(value.kind) + ":" + text_of(value.index);
   } else {
     return std::string(value);
   }

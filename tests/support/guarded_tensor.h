@@ -40,6 +40,8 @@ class GuardedTensor {
   bool gaps_untouched() const;
   bool untouched() const;
 
+  /// All that lies between the guard pages.
+  std::span<std::byte> memory() const { return usable_; }
   void* data() const { return view_.data; }
   const TensorDesc& desc() const { return view_.desc; }
   operator TensorView() const { return view_; }

@@ -7,27 +7,19 @@ namespace normfuse::test {
 
 void run_everywhere(const std::string& op, const Tensors& inputs, const Attributes& attributes,
                     const std::function<void(const GuardedTensor&)>& judge, Placement placement) {
-  std::vector<TensorDesc> descs;
-  std::vector<const void*> addresses;
   std::string what = op;
   for (const GuardedTensor& input : inputs) {
-    descs.push_back(input.desc());
-    addresses.push_back(input.data());
     what += " " + std::string(name_of(input.desc().dtype)) + to_string(input.desc().shape) +
             to_string(input.desc().strides);
   }
-  for (const std::string_view target : targets()) {
-    for (const bool streaming : {false, true}) {
-      SCOPED_TRACE(what + " on " + std::string(target) + (streaming ? ", streaming" : ""));
-      const Plan plan(op, descs, {}, attributes, {.streaming = streaming, .target = target});
-      const GuardedTensor output(plan.outputs()[0], placement);
-      std::vector<std::byte> workspace(plan.workspace_size());
-      plan.run(addresses, {output.data()}, {.workspace = workspace});
-      EXPECT_TRUE(output.gaps_untouched());
-      judge(output);
-      if (testing::Test::HasFailure()) return;
-    }
-  }
+  SCOPED_TRACE(what);
+  for_each_target([&](const PlanOptions& how) {
+    const Plan plan(op, descs_on_device(inputs), {}, attributes, how);
+    const GuardedTensor output(plan.outputs()[0], placement);
+    run_on_device(plan, inputs, {output});
+    EXPECT_TRUE(output.gaps_untouched());
+    judge(output);
+  });
 }
 
 Dims random_strides(const Dims& shape, std::mt19937& random) {

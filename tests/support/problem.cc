@@ -14,19 +14,6 @@ void PrintTo(const Dims& dims, std::ostream* out) { *out << to_string(dims); }
 namespace test {
 namespace {
 
-std::vector<TensorDesc> descs_of(const Tensors& tensors) {
-  std::vector<TensorDesc> descs;
-  for (const GuardedTensor& tensor : tensors) descs.push_back(tensor.desc());
-  return descs;
-}
-
-template <class Address>
-std::vector<Address> addresses_of(const Tensors& tensors) {
-  std::vector<Address> addresses;
-  for (const GuardedTensor& tensor : tensors) addresses.push_back(tensor.data());
-  return addresses;
-}
-
 bool has_fma(std::string_view target) { return target != "ssse3" && target != "scalar"; }
 
 }  // namespace
@@ -41,7 +28,7 @@ Attributes Problem::attributes() const {
 }
 
 Plan Problem::plan(const Tensors& outputs, const PlanOptions& how) const {
-  return {op, descs_of(inputs), descs_of(outputs), attributes(), how};
+  return {op, descs_on_device(inputs), descs_on_device(outputs), attributes(), how};
 }
 
 Tensors Problem::new_outputs(Placement placement) const {
@@ -52,10 +39,7 @@ Tensors Problem::new_outputs(Placement placement) const {
 }
 
 void Problem::run_into(const Tensors& outputs, const PlanOptions& how, ThreadPool* pool) const {
-  const Plan planned = plan(outputs, how);
-  const GuardedTensor workspace({DType::uint8, {std::int64_t(planned.workspace_size())}});
-  planned.run(addresses_of<const void*>(inputs), addresses_of<void*>(outputs),
-              {{static_cast<std::byte*>(workspace.data()), planned.workspace_size()}, pool});
+  run_on_device(plan(outputs, how), inputs, outputs, pool);
   for (const GuardedTensor& output : outputs) EXPECT_TRUE(output.gaps_untouched());
 }
 
@@ -151,16 +135,16 @@ void for_each_arithmetic(const std::function<void(DType, Rounding)>& body) {
   }
 }
 
-void for_each_variant(const std::function<void(const PlanOptions&)>& body) {
-  for (const std::string_view target : targets()) {
+void for_each_variant(const Variant& body) {
+  if (!is_on_cpu()) return for_each_target(body);
+  for_each_target([&](PlanOptions how) {
     for (const TilingMode mode : kModes) {
-      for (const bool streaming : {false, true}) {
-        SCOPED_TRACE(concat(target, " ", mode, streaming ? " streaming" : ""));
-        body({.mode = mode, .streaming = streaming, .target = target});
-        if (testing::Test::HasFailure()) return;
-      }
+      SCOPED_TRACE(name_of(mode));
+      how.mode = mode;
+      body(how);
+      if (testing::Test::HasFailure()) return;
     }
-  }
+  });
 }
 
 Bits bits_of(const Tensors& tensors) {

@@ -10,7 +10,7 @@
 
 #include "normfuse/normfuse.h"
 #include "reference/norms.h"
-#include "support/guarded_tensor.h"
+#include "support/device.h"
 
 namespace normfuse {
 
@@ -19,7 +19,6 @@ void PrintTo(const Dims& dims, std::ostream* out);  // NOLINT(readability-identi
 
 namespace test {
 
-using Tensors = std::vector<GuardedTensor>;
 using Bits = std::vector<std::vector<std::uint32_t>>;
 
 inline const std::vector<DType> kHalfTypes{DType::float16, DType::bfloat16};
@@ -71,8 +70,8 @@ Problem problem_of(DType dtype, const Dims& shape, const std::vector<double>& x1
 /// Calls `body` for each 16-bit dtype and rounding.
 void for_each_arithmetic(const std::function<void(DType, Rounding)>& body);
 
-/// Calls `body` for each target, tiling mode and kind of store.
-void for_each_variant(const std::function<void(const PlanOptions&)>& body);
+/// Calls `body` as `for_each_target` does, in each tiling mode that can be forced.
+void for_each_variant(const Variant& body);
 
 Bits bits_of(const Tensors& tensors);
 testing::AssertionResult same_bits(const Bits& got, const Bits& wanted);

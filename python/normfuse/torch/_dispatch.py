@@ -75,8 +75,10 @@ def _check_tensor(op: Operator, name: str, tensor: Any) -> None:
         raise TypeError(
             f"{op.name}: {name} has type {type(tensor).__name__}, but others are PyTorch tensors"
         )
-    if tensor.device.type != "cpu":
-        raise ValueError(f"{op.name}: {name} is on {tensor.device}, but must be on the CPU")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise ValueError(
+            f"{op.name}: {name} is on {tensor.device}, but must be on the CPU or on CUDA"
+        )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{op.name}: {name} must be a dense tensor")
     # PyTorch would drop the tangent without a word.
@@ -121,6 +123,8 @@ def _check_target(
     op: Operator, name: str, target: Any, result: torch.Tensor, earlier: tuple[Any, ...]
 ) -> None:
     _check_tensor(op, name, target)
+    if target.device != result.device:
+        raise ValueError(f"{op.name}: {name} is on {target.device}, but must be on {result.device}")
     if target.dtype != result.dtype:
         raise TypeError(f"{op.name}: {name} has dtype {target.dtype}, but must have {result.dtype}")
     if target.shape != result.shape:

@@ -1,0 +1,100 @@
+#include "cuda/runtime.h"
+
+#include <cuda_runtime_api.h>
+
+#include <limits>
+
+#include "support/fail.h"
+
+namespace normfuse::cuda {
+namespace {
+
+void check(cudaError_t status, std::string_view op, std::string_view call) {
+  if (status == cudaSuccess) return;
+  // Or the next call would report it again.
+  static_cast<void>(cudaGetLastError());
+  const ErrorCode code = status == cudaErrorMemoryAllocation         ? ErrorCode::out_of_memory
+                         : status == cudaErrorNoKernelImageForDevice ? ErrorCode::unsupported
+                                                                     : ErrorCode::device_failure;
+  fail(code, op, ": ", call, " failed with ", cudaGetErrorName(status), ": ",
+       cudaGetErrorString(status));
+}
+
+// Runs `call` with that device current, and leaves the thread's as it was.
+template <class Call>
+cudaError_t on_device(int device, const Call& call) {
+  int current = 0;
+  if (const cudaError_t status = cudaGetDevice(&current); status != cudaSuccess) return status;
+  if (current == device) return call();
+  if (const cudaError_t status = cudaSetDevice(device); status != cudaSuccess) return status;
+  const cudaError_t status = call();
+  const cudaError_t restored = cudaSetDevice(current);
+  return status != cudaSuccess ? status : restored;
+}
+
+Census take_census() {
+  int devices = 0;
+  const cudaError_t status = cudaGetDeviceCount(&devices);
+  if (status == cudaSuccess) return {devices, concat("CUDA's count of devices is ", devices)};
+  static_cast<void>(cudaGetLastError());
+  if (int driver = 0; cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
+    return {0, "there is no CUDA driver"};
+  return {0, concat("CUDA does not start: ", cudaGetErrorString(status))};
+}
+
+}  // namespace
+
+const Census& census() {
+  static const Census taken = take_census();
+  return taken;
+}
+
+void* allocate(int device, std::size_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t status = on_device(device, [&] { return cudaMalloc(&memory, bytes); });
+  if (status == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    return nullptr;
+  }
+  check(status, "Tensor", "cudaMalloc");
+  return memory;
+}
+
+void deallocate(void* memory) noexcept {
+  // It fails at exit, or once the context is broken, which every later call reports.
+  if (cudaFree(memory) != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+bool is_reachable(int device, const void* address) {
+  cudaPointerAttributes found{};
+  check(on_device(device, [&] { return cudaPointerGetAttributes(&found, address); }), "CUDA",
+        "cudaPointerGetAttributes");
+  if (found.type == cudaMemoryTypeDevice) return found.device == device;
+  return found.type != cudaMemoryTypeUnregistered && found.devicePointer == address;
+}
+
+LoadedKernel::LoadedKernel(std::string_view op, int device, Entry entry)
+    : op_(op), device_(device), entry_(entry), most_blocks_(std::numeric_limits<int>::max()) {
+  cudaFuncAttributes attributes{};
+  check(on_device(device, [&] { return cudaFuncGetAttributes(&attributes, entry); }), op,
+        "cudaFuncGetAttributes");
+  // Code for an older GPU lacks the wait, whatever it runs on.
+  starts_early_ = attributes.ptxVersion >= 90;
+}
+
+void LoadedKernel::launch_grid(void* arguments, std::int64_t blocks, int threads,
+                               void* stream) const {
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{.gridDim = dim3(static_cast<unsigned>(blocks)),
+                                         .blockDim = dim3(static_cast<unsigned>(threads)),
+                                         .dynamicSmemBytes = 0,
+                                         .stream = static_cast<cudaStream_t>(stream),
+                                         .attrs = &early,
+                                         .numAttrs = starts_early_ ? 1U : 0U};
+  check(on_device(device_, [&] { return cudaLaunchKernelExC(&configuration, entry_, &arguments); }),
+        op_, "cudaLaunchKernelExC");
+}
+
+}  // namespace normfuse::cuda
