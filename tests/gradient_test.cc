@@ -145,5 +145,24 @@ TEST(Gradient, DxMustBeContiguousAndWeightsApart) {
   EXPECT_TRUE(refused([&] { problem.run_into(outputs); }, ErrorCode::invalid_layout, "contiguous"));
 }
 
+// Few rows whose weight sums outgrow the cache go column by column, unless one is gathered or slow.
+TEST(Gradient, FewWideRowsHaveTheBitsOfGatheredOnes) {
+  constexpr std::int64_t kCols = 600011;
+  for (const char* op : {"RmsNormGrad", "LayerNormGrad"}) {
+    for (const DType dtype : kFloatTypes) {
+      Problem dense = random_problem(op, dtype, {3, kCols});
+      for (const bool has_inf : {false, true}) {
+        if (has_inf) static_cast<std::uint32_t*>(dense.inputs[2].data())[1] = 0x7F800000;
+        Problem gathered = dense;
+        gathered.inputs[0] = dense.inputs[0].copy({kCols, -1});
+        const Bits wanted = bits_of(gathered.run());
+        for (const bool streaming : {false, true})
+          EXPECT_TRUE(same_bits(bits_of(dense.run({.streaming = streaming})), wanted))
+              << dense.name();
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace normfuse::test

@@ -32,8 +32,10 @@ TEST(Tiling, FollowsTheCaches) {
   EXPECT_EQ(tiling_of(512, 2048, 1).mode, TilingMode::multi_n);
   EXPECT_EQ(tiling_of(512, 2048, 1, {.level1 = 32 << 10}).mode, TilingMode::normal);
   EXPECT_FALSE(tiling_of(256, 4096, 8).streaming);
-  EXPECT_TRUE(tiling_of(512, 4096, 8).streaming);
-  EXPECT_FALSE(tiling_of(512, 4096, 16).streaming) << "two last-level caches";
+  EXPECT_TRUE(tiling_of(400, 4096, 1).streaming);
+  EXPECT_FALSE(tiling_of(400, 4096, 8).streaming) << "several threads gain more from it";
+  EXPECT_TRUE(tiling_of(640, 4096, 8).streaming);
+  EXPECT_FALSE(tiling_of(640, 4096, 16).streaming) << "two last-level caches";
   const Caches on_a_mesh{.level2 = 1 << 20, .last_level = 48 << 20, .is_last_level_distant = true};
   EXPECT_FALSE(tiling_of(64, 4096, 1, on_a_mesh).streaming);
   EXPECT_TRUE(tiling_of(256, 4096, 1, on_a_mesh).streaming);

@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "cpu/sequential_output.h"
 #include "cpu/slow_row.h"
+#include "cpu/weight_sums.h"
 
 namespace normfuse::cpu {
 namespace {
@@ -319,18 +320,55 @@ void RowEngine::run_group(const Tile& group) const {
   }
 }
 
-// For SplitD, and for a row that is too wide or must be gathered.
-void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
-  const bool split = tiling_.mode == TilingMode::split_d;
-  RowStatistics statistics;
+bool RowEngine::sum_in_pieces(const Tile& row, RowStatistics& statistics,
+                              const Context& context) const {
   statistics.mean[0] = 0;
-  const bool is_fast = find_statistics(1, statistics, [&](SumPass pass) {
-    if (split) return sum_split(pass, row, statistics, context);
+  return find_statistics(1, statistics, [&](SumPass pass) {
+    if (tiling_.mode == TilingMode::split_d) return sum_split(pass, row, statistics, context);
     Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
       pass(math_, piece, statistics);
     });
   });
-  if (!is_fast) return run_slow_row(row);
+}
+
+bool RowEngine::is_one_tile() const {
+  return !any_gathered_ && layout_.run_at({}, 0, tiling_.rows).rows == tiling_.rows;
+}
+
+bool RowEngine::sum_rows(const Addresses& base, RowStatistics& statistics,
+                         const Context& context) const {
+  const bool split = tiling_.mode == TilingMode::split_d;
+  parallel_ranges(context.threads, split ? 1 : tiling_.threads, tiling_.rows,
+                  [&](auto first, auto last) {
+                    for (std::int64_t row = first; row < last; ++row) {
+                      RowStatistics own;
+                      statistics.is_fast[row] =
+                          sum_in_pieces(layout_.run_at(base, row, row + 1), own, context) ? 1 : 0;
+                      statistics.mean_g[row] = own.mean_g[0];
+                      statistics.mean_gh[row] = own.mean_gh[0];
+                    }
+                  });
+  return std::count(statistics.is_fast.begin(), statistics.is_fast.begin() + tiling_.rows, 0) == 0;
+}
+
+void RowEngine::write_columns(const Addresses& base, const RowStatistics& statistics,
+                              std::int64_t first, std::int64_t count) const {
+  Tile tile = layout_.run_at(base, 0, tiling_.rows);
+  tile.cols = count;
+  for (const Operand operand : {kX1, kDy, kDResidual, kGamma, kDx})
+    tile.data[operand] += first * size_of_element(operand);
+  for (std::size_t input = 0; input < kPerRowInputs; ++input)
+    tile.next[input] = tile.data[input] + count / 2 * size_of_element(input);
+  NormMath math = math_;
+  math.odd_plane = WeightSums::odd_plane(math.dtype(), count);
+  passes_.write(math, tile, statistics, 0);
+}
+
+// For SplitD, and for a row that is too wide or must be gathered.
+void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
+  const bool split = tiling_.mode == TilingMode::split_d;
+  RowStatistics statistics;
+  if (!sum_in_pieces(row, statistics, context)) return run_slow_row(row);
   const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
     Pieces(*this, row, /*is_writing=*/true)
         .for_each(first * kChunk, std::min(last * kChunk, row.cols),

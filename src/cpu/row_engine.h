@@ -24,6 +24,16 @@ class RowEngine {
            const Context& context) const;
   void finish_thread() const;
 
+  // For a gradient of at most kMaxTileRows rows, which can then be written column by column.
+
+  /// Whether every row is dense, and they are evenly spaced.
+  bool is_one_tile() const;
+  /// Sums all rows, and writes nothing. Returns whether all are fast.
+  bool sum_rows(const Addresses& base, RowStatistics& statistics, const Context& context) const;
+  /// `base` has weight sums that are for these columns alone.
+  void write_columns(const Addresses& base, const RowStatistics& statistics, std::int64_t first,
+                     std::int64_t count) const;
+
   /// How many threads may call `run`, each on rows of its own.
   int row_threads() const { return tiling_.mode == TilingMode::split_d ? 1 : tiling_.threads; }
   const Tiling& tiling() const { return tiling_; }
@@ -43,6 +53,7 @@ class RowEngine {
   bool find_statistics(std::int64_t rows, RowStatistics& statistics, const Sum& sum) const;
   void run_group_staged(const Tile& group, std::byte* room) const;
   void run_group(const Tile& group) const;
+  bool sum_in_pieces(const Tile& row, RowStatistics& statistics, const Context& context) const;
   void run_row_in_pieces(const Tile& row, const Context& context) const;
   void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
                  const Context& context) const;

@@ -24,8 +24,9 @@ int threads_worth(double bytes, double least_each, std::int64_t available) {
 
 bool exceeds_caches(double bytes, const Caches& caches, int threads) {
   const int last_levels = (threads - 1) / caches.cpus_per_last_level + 1;
-  // The last level is never ours alone.
-  const double share = caches.is_last_level_distant ? 0.125 : 0.5;
+  // The last level is never ours alone. Several threads wait for memory more than one does, so for
+  // them it pays even when only a part stays in it.
+  const double share = caches.is_last_level_distant ? 0.125 : threads > 1 ? 0.8 : 0.5;
   const double room = share * double(caches.last_level) * last_levels;
   return bytes > std::max(room, double(caches.level2) * threads);
 }
