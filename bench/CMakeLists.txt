@@ -1,3 +1,7 @@
+# For peers/run.
+add_library(normfuse_peers_native MODULE EXCLUDE_FROM_ALL peers/native.cc)
+target_link_libraries(normfuse_peers_native PRIVATE normfuse_measure normfuse_internal)
+
 if(NORMFUSE_BENCHMARKS)
   find_package(benchmark REQUIRED)
   add_executable(normfuse_bench

@@ -9,7 +9,10 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 Runners = dict[str, Callable[[], Any]]
-"""A library's ways to do one case, by name. Each returns the results, the main ones first."""
+"""A library's ways to do one case, by name. Each returns the results, the main ones first.
+
+One that makes its call several times has that number as `repeats`.
+"""
 
 EPSILON = 1e-5
 C0 = 16
@@ -47,6 +50,11 @@ def all_cases(last_level_cache: int) -> Iterator[Case]:
     for op in ("TransData to NHWC", "TransData to NC1HWC0"):
         for dtype in ("float16", "float32"):
             yield from (Case(op, dtype, (images, 128, 56, 56)) for images in (1, 128))
+
+
+def repeats_of(case: Case) -> int:
+    """For a loop in C++: enough that the step from Python does not show."""
+    return max(1, 2**18 // int(np.prod(case.shape)))
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

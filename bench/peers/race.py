@@ -1,4 +1,4 @@
-"""Races normfuse against PyTorch, ONNX Runtime and oneDNN, all called from Python.
+"""Races normfuse against PyTorch, ONNX Runtime, oneDNN and the limit.
 
 It prints each case as it ends, and writes results.json, and from that tables and a chart.
 """
@@ -19,7 +19,7 @@ import report
 from cases import Array, Case, all_cases
 from worker import Worker
 
-LIBRARIES = ("normfuse", "torch", "onnxruntime", "onednn")
+LIBRARIES = ("normfuse", "native", "torch", "onnxruntime", "onednn")
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 # A peer so far behind the fastest after two rounds cannot win, and would take most of the time.
 HOPELESS = 2
@@ -40,9 +40,11 @@ def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Any]:
         for name, sample in worker.ask("prepare", case).items()
     }
     wrong = [
-        name for name, (_, sample) in samples.items() if not agree(case, samples["out="][1], sample)
+        name
+        for name, (_, sample) in samples.items()
+        if sample and not agree(case, samples["out="][1], sample)
     ]
-    if set(wrong) & set(report.OURS) or len(samples) - len(wrong) == len(report.OURS):
+    if set(wrong) & set(report.OURS) or set(report.peers_among(samples)) <= set(wrong):
         sys.exit(f"{case}: normfuse disagrees with {', '.join(wrong)}")
     seconds: dict[str, list[float]] = {name: [] for name in samples if name not in wrong}
     racing = list(seconds)
@@ -50,12 +52,14 @@ def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Any]:
         for name in racing:
             seconds[name].append(samples[name][0].ask("turn", name))
         if finished == 2:
-            best = min(min(seconds[name]) for name in racing if name not in report.OURS)
-            racing = [n for n in racing if n in report.OURS or min(seconds[n]) < HOPELESS * best]
+            for rivals in (report.peers_among(racing), report.limits_among(racing)):
+                best = min((min(seconds[name]) for name in rivals), default=0)
+                racing = [n for n in racing if n not in rivals or min(seconds[n]) < HOPELESS * best]
     return {
         "op": case.op,
         "dtype": case.dtype,
         "shape": case.shape,
+        "is_beyond_cache": case.shape[0] >= 8192 and case.shape[1] == 4096,
         "seconds": seconds,
         "wrong": wrong,
     }
@@ -76,15 +80,20 @@ def run_pass(cases: list[Case], threads: int, allocator: str, rounds: int) -> di
     for name in KEEP_PAGES:
         os.environ.pop(name, None)
     os.environ |= KEEP_PAGES if allocator == "keeping" else {}
-    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+    counts = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "NORMFUSE_NUM_THREADS")
+    os.environ |= dict.fromkeys(counts, str(threads))
     with ExitStack() as stack:
         workers = {}
         for library in LIBRARIES:
+            # Or threads that wake together may share a core, and spin against each other. ONNX
+            # Runtime's are not OpenMP's, and would all inherit the first one's core.
+            binds = threads > 1 and library != "onnxruntime"
+            os.environ["OMP_PROC_BIND"] = str(binds).lower()
             try:
                 workers[library] = Worker(library)
                 stack.callback(workers[library].close)
             except ImportError as error:
-                if library in LIBRARIES[:2]:
+                if library in LIBRARIES[:3]:
                     raise
                 print(f"Without {library}: {error}")
         versions = {library: worker.ask("version") for library, worker in workers.items()}

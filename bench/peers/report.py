@@ -3,6 +3,7 @@
 import json
 import statistics
 import sys
+from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ AIMS = {
     "RmsNormGrad": (5, 5),
     "LayerNormGrad": (2, 2),
 }
+# The share of the limit, in cache and beyond it. It is the aim where the limit is below those.
+SHARES = {"LayerNorm on qkv": (0.4, 0.85), "RmsNormGrad": (0, 0.8), "LayerNormGrad": (0, 0.8)}
+_SHARES_OF_RMS = (0.6, 0.9)
 _INITIALS = {
     "PyTorch eager": "e",
     "PyTorch built-in": "b",
@@ -35,31 +39,70 @@ def spread(seconds: list[float]) -> float:
     return (upper - lower) / 2 / median
 
 
+def peers_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in _INITIALS]
+
+
+def limits_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.startswith("limit")]
+
+
+def _time(result: Result, name: str) -> float:
+    return float(statistics.median(result["seconds"][name]))
+
+
 def _best_peer(result: Result) -> str:
-    peers = [name for name in result["seconds"] if name not in OURS]
-    return str(min(peers, key=lambda name: statistics.median(result["seconds"][name])))
+    return min(peers_among(result["seconds"]), key=lambda name: _time(result, name))
 
 
-def _speedup(result: Result, call: str) -> float:
-    seconds = result["seconds"]
-    return float(statistics.median(seconds[_best_peer(result)]) / statistics.median(seconds[call]))
+def _limit(result: Result) -> str | None:
+    return min(limits_among(result["seconds"]), key=lambda name: _time(result, name), default=None)
+
+
+def _speedup(result: Result, name: str) -> float:
+    return _time(result, _best_peer(result)) / _time(result, name)
+
+
+def _is_float32_norm(result: Result) -> bool:
+    return bool(result["dtype"] == "float32" and "Norm" in result["op"])
+
+
+def _calls(result: Result) -> tuple[str, ...]:
+    return ("C++",) if _is_float32_norm(result) else OURS
 
 
 def _aims(result: Result) -> tuple[float, float]:
     return (1, 1) if result["dtype"] == "float32" else AIMS.get(result["op"], (1, 1))
 
 
-def _figure(speedup: float, aim: float) -> str:
+def _meets_aim(result: Result, call: str) -> bool:
+    aim, limit = _aims(result)[0], _limit(result)
+    if _speedup(result, call) >= aim or aim == 1 or not limit or _speedup(result, limit) >= aim:
+        return _speedup(result, call) >= aim
+    share = SHARES.get(result["op"], _SHARES_OF_RMS)[result["is_beyond_cache"]]
+    return _speedup(result, call) >= max(share * _speedup(result, limit), 1)
+
+
+def _figure(speedup: float, is_met: bool = True) -> str:
     text = (
         f"{speedup:.0f}" if speedup >= 10 else f"{speedup:.2f}" if speedup < 1 else f"{speedup:.1f}"
     )
-    return text if speedup >= aim else f"**{text}**"
+    return text if is_met else f"**{text}**"
 
 
 def _cell(result: Result) -> str:
-    aim = _aims(result)[0]
-    out, allocating = (_figure(_speedup(result, call), aim) for call in OURS)
-    return f"{out} / {allocating} {_INITIALS[_best_peer(result)]}"
+    ours = [_figure(_speedup(result, call), _meets_aim(result, call)) for call in _calls(result)]
+    text = f"{' / '.join(ours)} {_INITIALS[_best_peer(result)]}"
+    limit = _limit(result)
+    return f"{text} ({_figure(_speedup(result, limit))})" if limit else text
+
+
+def _mean_cell(results: list[Result]) -> str:
+    first = results[0]
+    means = [statistics.geometric_mean(_speedup(r, c) for r in results) for c in _calls(first)]
+    text = " / ".join(_figure(mean, mean >= _aims(first)[1]) for mean in means)
+    limits = [_speedup(result, limit) for result in results if (limit := _limit(result))]
+    return f"{text} ({_figure(statistics.geometric_mean(limits))})" if limits else text
 
 
 def _shape(result: Result) -> str:
@@ -74,12 +117,8 @@ def _table(results: list[Result]) -> str:
     ]
     for (op, dtype), group in groupby(results, lambda result: (result["op"], result["dtype"])):
         row = {_shape(result): result for result in group}
-        aim = _aims(next(iter(row.values())))[1]
-        means = [
-            statistics.geometric_mean(_speedup(r, call) for r in row.values()) for call in OURS
-        ]
         cells = [_cell(row[shape]) if shape in row else "" for shape in shapes]
-        lines.append([op, dtype, *cells, " / ".join(_figure(mean, aim) for mean in means)])
+        lines.append([op, dtype, *cells, _mean_cell(list(row.values()))])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -102,10 +141,7 @@ def _draw(passes: list[Result], path: Path) -> None:
     from matplotlib import pyplot
 
     def title(result: Result) -> str:
-        return str(
-            result["op"]
-            + (", float32" if result["dtype"] == "float32" and "Norm" in result["op"] else "")
-        )
+        return str(result["op"] + (", float32 from C++" if _is_float32_norm(result) else ""))
 
     titles = list(dict.fromkeys(title(result) for result in passes[0]["cases"]))
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "normfuse"}
@@ -121,9 +157,15 @@ def _draw(passes: list[Result], path: Path) -> None:
     for panel, one_pass in zip(panels[0], passes, strict=True):
         cases = one_pass["cases"]
         rows = [titles.index(title(result)) for result in cases]
-        for call, shift in zip(OURS, (-0.15, 0.15), strict=True):
-            speedups = [_speedup(result, call) for result in cases]
-            panel.plot(speedups, [row + shift for row in rows], "o", ms=4, alpha=0.6, label=call)
+        for index, (label, shift) in enumerate(
+            (*zip(OURS, (-0.25, 0), strict=True), ("limit", 0.25))
+        ):
+            dots = [
+                (_speedup(result, name), row + shift)
+                for result, row in zip(cases, rows, strict=True)
+                if (name := (*_calls(result), None)[index] if label in OURS else _limit(result))
+            ]
+            panel.plot(*zip(*dots, strict=True), "o", ms=4, alpha=0.6, label=label)
         aims = dict(zip(rows, (_aims(result)[0] for result in cases), strict=True))
         panel.plot(list(aims.values()), list(aims), "k|", ms=20, label="aim")
         panel.set_xscale("log", base=2)
@@ -140,7 +182,9 @@ def _draw(passes: list[Result], path: Path) -> None:
 
 
 def write(passes: list[Result], folder: Path) -> None:
-    versions = ", ".join(f"{name} {version}" for name, version in passes[0]["versions"].items())
+    versions = ", ".join(
+        f"{name} {version}" for name, version in passes[0]["versions"].items() if version
+    )
     (folder / "peers.md").write_text("\n".join([versions + "\n", *map(_section, passes)]))
     _draw(passes, folder / "peers.svg")
     print(f"The tables are in {folder / 'peers.md'}, and the chart beside them.")

@@ -2,14 +2,14 @@
 
 import ctypes
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from ctypes import POINTER, byref, c_float, c_int, c_int64, c_void_p
 from functools import partial
 from typing import Any
 
 import numpy as np
-from cases import C0, EPSILON, Array, Case, Runners, aligned, inputs_of, outputs_of
+from cases import C0, EPSILON, Array, Case, Runners, aligned, inputs_of, outputs_of, repeats_of
+from with_native import library as _native
 
 try:
     _library = ctypes.CDLL(os.environ.get("ONEDNN_LIBRARY", "libdnnl.so"))
@@ -26,7 +26,7 @@ _USE_SCALE, _USE_SHIFT, _RMS_NORM = 0x2, 0x4, 0x20
 _SRC, _SRC_1, _DST, _MEAN, _VARIANCE, _SCALE, _SHIFT = 1, 2, 17, 49, 50, 51, 52
 _DIFF_SRC, _DIFF_DST, _DIFF_SCALE, _DIFF_SHIFT = 129, 145, 255, 256
 
-Step = Callable[[], Any]
+Step = partial[Any]
 
 
 class _Argument(ctypes.Structure):
@@ -139,6 +139,11 @@ def runners(case: Case) -> Runners:
     results = outputs_of(case)
     with suppress(NotImplementedError):
         steps = _steps(case, inputs_of(case), results)
+        repeats = 1
+        if case.dtype == "float32" and case.op.endswith("Norm"):
+            # The float32 norms race from C++.
+            repeats = repeats_of(case)
+            steps = [partial(_native.repeat_primitive, s.func, *s.args, repeats) for s in steps]
 
         def run() -> Any:
             for step in steps:
@@ -146,5 +151,6 @@ def runners(case: Case) -> Runners:
                     raise RuntimeError(f"oneDNN failed on {case}")
             return results
 
+        run.repeats = repeats  # type: ignore[attr-defined]
         return {"oneDNN": run}
     return {}

@@ -53,7 +53,7 @@ class _Library:
         while time.perf_counter() - start < _SECONDS_PER_TURN:
             run()
             calls += 1
-        return timeit.timeit(run, number=calls) / calls
+        return timeit.timeit(run, number=calls) / calls / getattr(run, "repeats", 1)
 
 
 def _serve(name: str, pipe: Connection) -> None:
