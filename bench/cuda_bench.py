@@ -1,7 +1,8 @@
 """Times the CUDA kernels against a device-to-device copy and PyTorch, and prints Markdown.
 
-Every runner is captured in a CUDA graph, so the times are the GPU's alone. Inputs rotate among
-sets that together exceed the cache. The runners take turns, and each time is a median.
+Every runner is captured in a CUDA graph, so the times are the GPU's alone. Inputs and outputs
+rotate among up to 64 sets, which together exceed the cache but for the two smallest shapes. The
+runners take turns, and each time is a median.
 """
 
 import argparse
@@ -32,7 +33,7 @@ class Work:
     inputs: str
     ours: Function
     theirs: Function
-    shapes: Sequence[tuple[int, int]] = (*SMALL_SHAPES, *LARGE_SHAPES)
+    shapes: Sequence[tuple[int, int]] = (*LARGE_SHAPES, *SMALL_SHAPES)
     dtype: torch.dtype = torch.bfloat16
 
 
@@ -75,9 +76,9 @@ WORKS = [
     Work("AddRmsNormCast", *MAIN_JOB),
     Work("AddRmsNormCast float16", *MAIN_JOB, LARGE, torch.float16),
     Work("AddRmsNorm", "xxw", of_normfuse(normfuse.add_rms_norm), add_rms_norm, LARGE),
-    Work("RmsNorm", *RMS_NORM),
+    Work("RmsNorm", *RMS_NORM, (*LARGE_SHAPES[:3], *SMALL_SHAPES[:3])),
     Work("RmsNorm float32", *RMS_NORM, LARGE, torch.float32),
-    Work("LayerNorm on qkv", "qww", of_normfuse(normfuse.layer_norm), layer_norm),
+    Work("LayerNorm on qkv", "qww", of_normfuse(normfuse.layer_norm), layer_norm, LARGE),
     Work("AddLayerNorm", "xxww", of_normfuse(normfuse.add_layer_norm), add_layer_norm, LARGE),
     Work("Cast from float32", "f", *cast_to(torch.bfloat16), LARGE[:1]),
     Work("Cast to float32", "x", *cast_to(torch.float32), LARGE[:1]),
@@ -96,8 +97,8 @@ def inputs_of(work: Work, rows: int, cols: int) -> list[Tensor]:
 def captured(function: Function, sets: Sequence[Sequence[Tensor]]) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for inputs in sets:
-            function(*inputs)
+        # All are kept to the end, or each call would write where the last one did.
+        _results = [function(*inputs) for inputs in sets]
     return graph
 
 

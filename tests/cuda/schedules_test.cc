@@ -123,6 +123,30 @@ TEST(CudaSchedules, AViewWhoseStridesAreOnTheHost) {
   }
 }
 
+TEST(CudaSchedules, FusedHasTheBitsOfTheNormOfTheRoundedSum) {
+  for (const DType dtype : kFloatTypes) {
+    for (const std::int64_t cols : {100, 4096, 20000}) {
+      for (const std::string op : {"RmsNorm", "LayerNorm"}) {
+        const Problem fused = random_problem("Add" + op, dtype, {3, cols});
+        Tensors outputs = fused.run();
+        Problem apart{{outputs.back(), fused.inputs[2]}, {}, op};
+        if (op == "LayerNorm") apart.inputs.push_back(fused.inputs[3]);
+        outputs.pop_back();
+        EXPECT_TRUE(same_bits(bits_of(apart.run()), bits_of(outputs))) << fused.name();
+      }
+    }
+  }
+}
+
+TEST(CudaSchedules, ACastInPlace) {
+  const Tensors x{random_tensor({DType::float16, {9003}}, 1)};
+  const GuardedTensor apart({DType::bfloat16, {9003}});
+  const Plan plan("Cast", descs_on_device(x), {}, {{"dtype", DType::bfloat16}});
+  run_on_device(plan, x, {apart});
+  run_on_device(plan, x, x);
+  EXPECT_EQ(x[0].raw(), apart.raw());
+}
+
 TEST(CudaRefusals, WhatHasNoKernel) {
   const TensorDesc x = on_gpu(DType::float32, {2, 8});
   const auto plan = [](const char* op, ListView<TensorDesc> inputs,

@@ -47,6 +47,7 @@ def test_the_main_job_agrees_with_pytorch(cols, dtype):
     exact = x.double().pow(2).mean(-1, keepdim=True).add(1e-5).rsqrt()
     torch.testing.assert_close(rstd.double(), exact, rtol=2**-20, atol=0)
     torch.testing.assert_close(y2, (x * exact * gamma).to(dtype))
+    assert_equal([y2, rstd], normfuse.rms_norm(x, gamma, 1e-5))
     normfuse.add_rms_norm_(x1, x2, gamma, 1e-5)
     assert_equal([x1, x2], [y2, x])
 
@@ -94,6 +95,19 @@ def test_a_captured_chain_is_replayed_with_new_inputs(cols):
         tensor.uniform_(-1, 1)
     graph.replay()
     assert_equal(got, chain(*inputs, torch.cuda.synchronize))
+
+
+@needs_gpu
+def test_the_very_first_call_can_be_captured():
+    program = """
+import torch, normfuse
+x = torch.ones(2, 40000, device="cuda")
+with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    y = normfuse.rms_norm(x, None, 0).y
+graph.replay()
+assert torch.equal(x, y)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @needs_gpu
