@@ -28,6 +28,14 @@ TEST(Tiling, EachModeHasItsShapes) {
   EXPECT_EQ(tiling_of(512, 768, 8).mode, TilingMode::multi_n);
 }
 
+TEST(Tiling, RowsWithGapsAreStreamedSooner) {
+  NormWork work{DType::float16, 16384, 128, 4};
+  const Caches zen{.level2 = 512 << 10, .last_level = 32 << 20};
+  EXPECT_FALSE(choose_tiling(work, zen, 1, {}).streaming);
+  work.has_gaps = true;
+  EXPECT_TRUE(choose_tiling(work, zen, 1, {}).streaming);
+}
+
 TEST(Tiling, FollowsTheCaches) {
   EXPECT_EQ(tiling_of(512, 2048, 1).mode, TilingMode::multi_n);
   EXPECT_EQ(tiling_of(512, 2048, 1, {.level1 = 32 << 10}).mode, TilingMode::normal);

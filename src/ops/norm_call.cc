@@ -46,9 +46,17 @@ NormWork NormCall::work(std::int64_t row_parts) const {
   } else if (math_.keeps_x) {
     bytes += size_of(math_.dtypes[cpu::kX]) + size_of(math_.dtypes[cpu::kYFloat]);
   }
-  return {math_.dtype(), count_elements(shape, 0, leading),
-          count_elements(shape, leading, shape.size()), static_cast<std::int64_t>(bytes),
-          row_parts};
+  const TensorDesc& x = *descs_[cpu::kX1];
+  const bool is_placed_later =
+      CheckedCall::behind(signature_).rules.inputs[0].layout == Layout::placed_by_kernel;
+  const bool has_gaps =
+      is_placed_later || (count_elements(shape) > 0 && !is_dense(x, shape.size()));
+  return {math_.dtype(),
+          count_elements(shape, 0, leading),
+          count_elements(shape, leading, shape.size()),
+          static_cast<std::int64_t>(bytes),
+          row_parts,
+          has_gaps};
 }
 
 cpu::RowEngine NormCall::make_engine(const NormWork& work, const PlanOptions& options) const {

@@ -80,6 +80,9 @@ Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_thre
   const int expected = options.threads != 0 ? options.threads : likely_threads;
   const auto [mode, reason] = choose_mode(work, caches, expected, options);
   const int threads = threads_for(mode, work, options.threads != 0 ? options.threads : kMaxThreads);
+  // The hardware fetches badly across gaps, so the last level seems far away. Streaming prefetches.
+  Caches as_seen = caches;
+  as_seen.is_last_level_distant |= work.has_gaps;
   return {.rows = work.rows,
           .cols = work.cols,
           .mode = mode,
@@ -87,7 +90,7 @@ Tiling choose_tiling(const NormWork& work, const Caches& caches, int likely_thre
           .reason = reason,
           .threads = threads,
           .streaming = options.streaming.value_or(
-              exceeds_caches(total_bytes(work), caches, std::min(threads, expected)))};
+              exceeds_caches(total_bytes(work), as_seen, std::min(threads, expected)))};
 }
 
 }  // namespace normfuse

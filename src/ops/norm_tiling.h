@@ -17,6 +17,8 @@ struct NormWork {
   std::int64_t bytes_per_element;
   /// Into how many parts the rows can be cut for threads; 0 for any.
   std::int64_t row_parts = 0;
+  /// Between the rows of x.
+  bool has_gaps = false;
 };
 
 /// Fills in all but the target. The mode suits `options.threads` or else `likely_threads`, which is
