@@ -12,7 +12,7 @@ namespace {
 
 void release(const TensorView& view, std::size_t bytes) noexcept {
   if (view.desc.device.kind == DeviceKind::cpu) return deallocate(view.data, bytes);
-  if (view.data != nullptr) cuda::deallocate(view.data);
+  if (view.data != nullptr) cuda::deallocate(view.desc.device.index, view.data);
 }
 
 }  // namespace

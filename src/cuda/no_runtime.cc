@@ -10,7 +10,7 @@ const Census& census() {
 }
 
 void* allocate(int /*device*/, std::size_t /*bytes*/) { return nullptr; }
-void deallocate(void* /*memory*/) noexcept {}
+void deallocate(int /*device*/, void* /*memory*/) noexcept {}
 bool is_reachable(int /*device*/, const void* /*address*/) { return false; }
 
 LoadedKernel::LoadedKernel(std::string_view /*op*/, int /*device*/, Entry /*entry*/) {}

@@ -73,18 +73,10 @@ NORMFUSE_DEVICE void store_16(const std::uint32_t* words, void* to) {
                : "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                : "memory");
 }
-NORMFUSE_DEVICE void prefetch(const void* address) {
-  asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
-}
 
 template <class Body>
 __global__ void __launch_bounds__(Body::kMostThreads, Body::kLeastBlocks)
     kernel(const __grid_constant__ typename Body::Arguments arguments) {
-#if __CUDA_ARCH__ >= 900
-  // See LoadedKernel::starts_early_.
-  cudaGridDependencySynchronize();
-  cudaTriggerProgrammaticLaunchCompletion();
-#endif
   Body::run(arguments);
 }
 

@@ -60,9 +60,10 @@ void* allocate(int device, std::size_t bytes) {
   return memory;
 }
 
-void deallocate(void* memory) noexcept {
+void deallocate(int device, void* memory) noexcept {
   // It fails at exit, or once the context is broken, which every later call reports.
-  if (cudaFree(memory) != cudaSuccess) static_cast<void>(cudaGetLastError());
+  if (on_device(device, [&] { return cudaFree(memory); }) != cudaSuccess)
+    static_cast<void>(cudaGetLastError());
 }
 
 bool is_reachable(int device, const void* address) {
@@ -75,26 +76,20 @@ bool is_reachable(int device, const void* address) {
 
 LoadedKernel::LoadedKernel(std::string_view op, int device, Entry entry)
     : op_(op), device_(device), entry_(entry), most_blocks_(std::numeric_limits<int>::max()) {
+  // Asking about a kernel loads it.
   cudaFuncAttributes attributes{};
   check(on_device(device, [&] { return cudaFuncGetAttributes(&attributes, entry); }), op,
         "cudaFuncGetAttributes");
-  // Code for an older GPU lacks the wait, whatever it runs on.
-  starts_early_ = attributes.ptxVersion >= 90;
 }
 
 void LoadedKernel::launch_grid(void* arguments, std::int64_t blocks, int threads,
                                void* stream) const {
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t configuration{.gridDim = dim3(static_cast<unsigned>(blocks)),
-                                         .blockDim = dim3(static_cast<unsigned>(threads)),
-                                         .dynamicSmemBytes = 0,
-                                         .stream = static_cast<cudaStream_t>(stream),
-                                         .attrs = &early,
-                                         .numAttrs = starts_early_ ? 1U : 0U};
-  check(on_device(device_, [&] { return cudaLaunchKernelExC(&configuration, entry_, &arguments); }),
-        op_, "cudaLaunchKernelExC");
+  const auto launch = [&] {
+    return cudaLaunchKernel(entry_, dim3(static_cast<unsigned>(blocks)),
+                            dim3(static_cast<unsigned>(threads)), &arguments, 0,
+                            static_cast<cudaStream_t>(stream));
+  };
+  check(on_device(device_, launch), op_, "cudaLaunchKernel");
 }
 
 }  // namespace normfuse::cuda

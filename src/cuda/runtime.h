@@ -24,7 +24,7 @@ const Census& census();
 /// Null if the device has no room.
 void* allocate(int device, std::size_t bytes);
 /// Waits for the work that may be using it.
-void deallocate(void* memory) noexcept;
+void deallocate(int device, void* memory) noexcept;
 /// Whether that device's kernels can reach the address.
 bool is_reachable(int device, const void* address);
 
@@ -52,8 +52,6 @@ class LoadedKernel {
   int device_ = 0;
   Entry entry_ = nullptr;
   std::int64_t most_blocks_ = 0;
-  /// It waits for the kernel before it by itself, so its launch may overlap that one's end.
-  bool starts_early_ = false;
 };
 
 }  // namespace normfuse::cuda

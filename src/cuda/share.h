@@ -58,14 +58,6 @@ class Share {
     }
   }
 
-  template <class U>
-  NORMFUSE_DEVICE void prefetch_all(const U* row) const {
-    NORMFUSE_UNROLL
-    for (int pack = 0; pack < kPacks; ++pack) {
-      if (has(pack)) prefetch(row + first_ + offset(pack, 0));
-    }
-  }
-
   /// Adds up a warp's runs, given this thread's `sums_at(element)` over its packs. Either way that
   /// is one tree over a run's columns, which pairs neighbours first, so alignment changes no bit.
   template <class Team, class SumsAt>

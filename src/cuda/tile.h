@@ -32,11 +32,6 @@ class Tile {
       values_[k] = share_.load(x1, k);
       if constexpr (F::kAdds) add(values_[k], share_.load(x2, k));
     }
-    // Or each pack of weights would be waited for in turn, after the sums.
-    if constexpr (F::kPlain) {
-      share_.prefetch_all(operands.place(kGamma));
-      if constexpr (kCentred) share_.prefetch_all(operands.place(kBeta));
-    }
     if (operands.has(kBias)) {
       const std::byte* bias = operands.weights(kBias);
       NORMFUSE_UNROLL

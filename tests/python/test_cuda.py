@@ -80,7 +80,6 @@ def test_work_goes_on_the_current_stream(cols):
 @needs_gpu
 @pytest.mark.parametrize("cols", WIDTHS)
 def test_a_captured_chain_is_replayed_with_new_inputs(cols):
-    # Each kernel starts while the one before it ends, and must still see all that it wrote.
     def chain(x1, x2, gamma, wait):
         for _ in range(20):
             x1, _, x2 = normfuse.add_rms_norm(x1, x2, gamma)

@@ -15,7 +15,7 @@ const Census& census() {
 void* allocate(int /*device*/, std::size_t bytes) {
   return std::aligned_alloc(256, (bytes + 255) / 256 * 256);
 }
-void deallocate(void* memory) noexcept { std::free(memory); }
+void deallocate(int /*device*/, void* memory) noexcept { std::free(memory); }
 bool is_reachable(int /*device*/, const void* /*address*/) { return true; }
 
 // So few blocks in a grid that the tests need several.

@@ -68,10 +68,6 @@ inline void store_16(const std::uint32_t* words, void* to) {
   std::memcpy(to, words, 16);
 }
 
-inline void prefetch(const void* address) {
-  static_cast<void>(*static_cast<const volatile char*>(address));
-}
-
 template <class Body>
 Entry entry_of() {
   static constexpr emulator::Kernel kKernel{
