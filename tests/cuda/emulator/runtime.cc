@@ -24,6 +24,7 @@ LoadedKernel::LoadedKernel(std::string_view op, int device, Entry entry)
 
 void LoadedKernel::launch_grid(void* arguments, std::int64_t blocks, int threads,
                                void* /*stream*/) const {
+  emulator::require(device_ < census().devices, "there is no such device");
   emulator::run_grid(*static_cast<const emulator::Kernel*>(entry_), arguments, blocks, threads);
 }
 
