@@ -1,6 +1,7 @@
 #include "measure/limit.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cpu/targets.h"
 
@@ -47,19 +48,25 @@ void move_lines(const Traffic& traffic, std::int64_t first, std::int64_t last) {
   for (std::int64_t line = first, column = first % row_lines; line < last; column = 0) {
     for (const std::int64_t end = std::min(last, line + row_lines - column); line < end;
          ++line, ++column) {
+      const std::int64_t i = line * kLineLanes;
+      // Lanes, because SVE vectors cannot be array elements; the compiler keeps them in registers.
+      HWY_ALIGN std::array<Lane, kLineLanes> mixed;
 #pragma GCC unroll 4
       for (std::int64_t j = 0; j < kLineLanes; j += lanes) {
-        const std::int64_t i = line * kLineLanes + j;
-        auto v = hn::Xor(hn::Load(d, in + i), hn::Load(d, gamma + column * kLineLanes + j));
-        if (kReads == 2) v = hn::Xor(v, hn::Load(d, other_in + i));
+        auto v = hn::Xor(hn::Load(d, in + i + j), hn::Load(d, gamma + column * kLineLanes + j));
+        if (kReads == 2) v = hn::Xor(v, hn::Load(d, other_in + i + j));
         if (kWeights == 2) v = hn::Xor(v, hn::Load(d, beta + column * kLineLanes + j));
-        put<kStream>(d, v, out + i);
-        if (kWrites == 2) put<kStream>(d, v, other_out + i);
-        if (kWide) {
-          put<kStream>(d, v, wide + 2 * i);
-          put<kStream>(d, v, wide + 2 * i + lanes);
-        }
+        hn::Store(v, d, &mixed[j]);
       }
+      const auto put_line = [&](Lane* to) HWY_ATTR {
+#pragma GCC unroll 4
+        for (std::int64_t j = 0; j < kLineLanes; j += lanes)
+          put<kStream>(d, hn::Load(d, &mixed[j]), to + j);
+      };
+      put_line(out + i);
+      if (kWrites == 2) put_line(other_out + i);
+      if (kWide) put_line(wide + 2 * i);
+      if (kWide) put_line(wide + 2 * i + kLineLanes);
     }
   }
   if (kStream) hwy::FlushStream();
