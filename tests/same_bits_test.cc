@@ -6,6 +6,7 @@
 #include <xmmintrin.h>
 #endif
 
+#include "core/machine.h"
 #include "support/problem.h"
 
 namespace normfuse::test {
@@ -144,6 +145,19 @@ TEST(SameBits, WhereverStreamedOutputsLie) {
         EXPECT_TRUE(same_bits(bits_of(problem.run({.streaming = true, .threads = 1})), wanted))
             << problem.name();
       }
+    }
+  }
+}
+
+// Float32 tensors that take up much of the last level have passes of their own.
+TEST(SameBits, FromTheLastLevel) {
+  for (const char* op : {"RmsNorm", "LayerNorm"}) {
+    for (const std::int64_t cols : {100, 1027}) {
+      const std::int64_t rows = std::min<std::int64_t>(caches().last_level, 64 << 20) / 30 / cols;
+      const Problem problem = random_problem(op, DType::float32, {rows, cols});
+      EXPECT_TRUE(same_bits(bits_of(problem.run({.streaming = false})),
+                            bits_of(problem.run({.streaming = true}))))
+          << problem.name();
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/layout.h"
@@ -73,7 +74,14 @@ ImageCopy::Extent ImageCopy::choose_tile() const {
   // Each block of the input is a copy of its own, which needs some length to pay.
   const std::int64_t blocks =
       std::min(parts_of(channels, from_.block), kMostTileBytes / kTileBytes);
-  const std::int64_t pixels = blocks * kTileBytes / size_ / channels;
+  std::int64_t pixels = blocks * kTileBytes / size_ / channels;
+  if (to_.format != Format::nchw) {
+    // Within the caches, what counts is the cost of starting a tile.
+    if (stream_ == nullptr) pixels = kMostTileBytes / size_ / channels;
+  } else if (pixels * std::abs(from_.pixel_stride) > caches().level1) {
+    // The next tiles read the same lines, which would have left L1.
+    pixels = std::min(pixels, kWriteRunBytes / size_);
+  }
   const std::int64_t line = kLineBytes / size_;
   return {channels, pixels > line ? pixels / line * line : pixels};
 }
@@ -114,7 +122,7 @@ RunPrefetcher ImageCopy::prefetcher_of(const Region& patch) const {
   const std::int64_t channels = std::min(patch.extent.channels, channels_ - patch.channel);
   const std::int64_t pixels = patch.extent.pixels;
   if (channels <= 0) return {};
-  const std::byte* first = patch.from + from_.offset_of(patch.channel, 0);
+  const std::byte* first = patch.from + from_.offset_of(patch.channel);
   if (from_.pixel_stride == size_ && from_.format != Format::nc1hwc0)
     return {first, channels, pixels * size_, from_.channel_stride};
   if (from_.channel_stride != size_) return {};
@@ -148,7 +156,7 @@ void ImageCopy::run_patch(const Region& patch, RunPrefetcher prefetcher) const {
                       patch.channel + channel,
                       {std::min(tile_.channels, patch.extent.channels - channel),
                        std::min(tile_.pixels, patch.extent.pixels - pixel)}};
-    std::byte* to = tile.to + to_.offset_of(tile.channel, 0);
+    std::byte* to = tile.to + to_.offset_of(tile.channel);
     if (stream_ == nullptr) return copy_tile(tile, run_stride(), to, prefetcher);
     stream_tile(tile, to, prefetcher);
   };
@@ -179,7 +187,7 @@ void ImageCopy::copy_tile(const Region& tile, std::int64_t stride, std::byte* to
   for (std::int64_t done = 0, count = 0; done < filled; done += count) {
     const std::int64_t channel = tile.channel + done;
     count = std::min(filled - done, from_.block - channel % from_.block);
-    const std::byte* source = tile.from + from_.offset_of(channel, 0);
+    const std::byte* source = tile.from + from_.offset_of(channel);
     if (to_.format == Format::nchw) {
       copy_matrix_({source, from_.channel_stride, from_.pixel_stride, to + done * stride, stride,
                     count, pixels},

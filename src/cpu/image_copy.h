@@ -18,9 +18,9 @@ namespace normfuse::cpu {
 struct ImageLayout {
   explicit ImageLayout(const TensorDesc& desc);
 
-  std::int64_t offset_of(std::int64_t channel, std::int64_t pixel) const {
-    if (channel < block) return channel * channel_stride + pixel * pixel_stride;
-    return channel / block * block_stride + channel % block * channel_stride + pixel * pixel_stride;
+  std::int64_t offset_of(std::int64_t channel) const {
+    if (channel < block) return channel * channel_stride;
+    return channel / block * block_stride + channel % block * channel_stride;
   }
 
   Format format;

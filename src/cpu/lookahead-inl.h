@@ -24,11 +24,11 @@ template <class T, std::size_t kRowsRead>
 class Lookahead {
  public:
   // An input that is left out stands in as x1, since a needless prefetch is cheaper than a branch.
-  HWY_INLINE Lookahead(const Tile& tile, bool second_half) {
+  HWY_INLINE Lookahead(const Tile& tile, bool is_writing) {
 #pragma GCC unroll 3
     for (std::size_t input = 0; input < kRowsRead; ++input) {
       const std::size_t from = tile.next[input] != nullptr ? input : kX1;
-      rows_[input] = {tile.next[from] + (second_half ? tile.cols * sizeof(T) / 2 : 0),
+      rows_[input] = {tile.next[from] + (is_writing ? tile.cols * sizeof(T) / 2 : 0),
                       tile.row_stride[from]};
     }
   }
@@ -50,6 +50,26 @@ class Lookahead {
 
  private:
   std::array<Rows, kRowsRead> rows_;
+};
+
+/// For float32 rows that come from the last level, where a pass that only reads and one
+/// that only writes would take turns to wait. The first asks for its own tile's y, and the second
+/// for the next tile's x. With 16-bit types, the arithmetic hides that wait.
+class CrossFetch {
+ public:
+  HWY_INLINE CrossFetch(const Tile& tile, bool is_writing)
+      : rows_(is_writing ? Rows{tile.next[kX1], tile.row_stride[kX1]} : tile.rows_of(kY)) {}
+
+  /// To be called for every 32 columns.
+  HWY_INLINE void fetch(std::size_t column) const {
+    hwy::Prefetch(rows_.first + column * sizeof(float));
+    hwy::Prefetch(rows_.first + column * sizeof(float) + 64);
+  }
+
+  HWY_INLINE void advance() { rows_.first += rows_.stride_bytes; }
+
+ private:
+  Rows rows_;
 };
 
 }  // namespace normfuse::cpu::HWY_NAMESPACE

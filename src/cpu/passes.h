@@ -37,6 +37,8 @@ struct PassVariant {
   bool row_pairs;
   /// Rows are at most one chunk long.
   bool short_rows;
+  /// Prefetch x and y from the last level. Only for float32 with no add.
+  bool from_last_level;
 };
 
 std::array<Stage, 2> find_norm_stages(const Target& target, const NormMath& math,

@@ -37,11 +37,21 @@ std::int64_t rows_per_group(const Tiling& tiling) {
   return 1;
 }
 
-Passes find_passes(const Target& target, const NormMath& math, const Tiling& tiling,
-                   bool is_staged) {
+// Whether CrossFetch pays: the tensors take up much of the last level, and a row little of L2.
+bool works_from_last_level(const NormMath& math, const Tiling& tiling) {
+  if (tiling.streaming || math.dtype() != DType::float32 || math.has(kX2) ||
+      tiling.mode == TilingMode::split_d)
+    return false;
+  const std::int64_t row_bytes = 2 * tiling.cols * std::int64_t{sizeof(float)};
+  return row_bytes <= caches().level2 / 8 && row_bytes * tiling.rows > caches().last_level / 4;
+}
+
+Passes find_passes(const Target& target, const NormMath& math, const Tiling& tiling, bool is_staged,
+                   bool from_last_level) {
   const PassVariant variant{.streaming = tiling.streaming,
                             .row_pairs = tiling.mode == TilingMode::multi_n,
-                            .short_rows = tiling.cols <= kChunk};
+                            .short_rows = tiling.cols <= kChunk,
+                            .from_last_level = from_last_level};
   PassVariant writing = variant;
   writing.streaming = variant.streaming && !is_staged;
   if (math.backward)
@@ -169,7 +179,8 @@ RowEngine::RowEngine(const NormMath& math, const OperandDescs& descs, std::size_
       tiling_(tiling),
       layout_(descs, row_axes),
       stream_staged_(find_stream_copy(target, needs_staging(math, descs, tiling))),
-      passes_(find_passes(target, math, tiling, stream_staged_ != nullptr)),
+      from_last_level_(works_from_last_level(math, tiling)),
+      passes_(find_passes(target, math, tiling, stream_staged_ != nullptr, from_last_level_)),
       group_rows_(rows_per_group(tiling)),
       rows_between_(kPrefetchGapBytes /
                     std::max<std::int64_t>(tiling.cols * size_of_element(kX1), 1) / group_rows_ *
@@ -258,10 +269,8 @@ void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64
         group.x_copy = {room + distance_in_page(room, group.data[kX]) / 64 * 64,
                         group.cols * size_of_element(kX1)};
       }
-      if (tiling_.streaming) {
-        aim_prefetch(group, base, left, first);
-        group.is_written_in_reverse = needs_reversal(math_, group);
-      }
+      if (tiling_.streaming || from_last_level_) aim_prefetch(group, base, left, first);
+      if (tiling_.streaming) group.is_written_in_reverse = needs_reversal(math_, group);
       stream_staged_ != nullptr ? run_group_staged(group, room) : run_group(group);
       if (left == 0) break;
     }

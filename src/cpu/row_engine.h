@@ -73,6 +73,7 @@ class RowEngine {
   RowLayout layout_;
   /// Null unless outputs are streamed from a copy.
   StreamCopy stream_staged_;
+  bool from_last_level_;
   Passes passes_;
   std::int64_t group_rows_;
   /// Between a group and the one that it prefetches.

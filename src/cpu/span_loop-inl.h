@@ -22,8 +22,11 @@ using StepsFor =
 /// Calls `step(i)` for each step of the span, and prefetches the inputs.
 template <class Step, class... Inputs>
 HWY_INLINE void for_each_step(std::size_t count, const Step& step, const Inputs*... inputs) {
+  // Two float32 inputs keep the hardware's prefetcher going, and asking as well slows it.
+  constexpr bool kPrefetches = (sizeof(Inputs) + ...) < 8;
   for (std::size_t block = 0; block < count; block += kSpanBlock) {
-    (prefetch_ahead<kSpanBlock * sizeof(Inputs), sizeof...(Inputs)>(inputs + block), ...);
+    if (kPrefetches)
+      (prefetch_ahead<kSpanBlock * sizeof(Inputs), sizeof...(Inputs)>(inputs + block), ...);
     NORMFUSE_UNROLL_STEPS
     for (std::size_t i = 0; i < kSpanBlock; i += step_size()) step(block + i);
   }

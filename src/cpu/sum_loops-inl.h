@@ -30,12 +30,12 @@ HWY_INLINE bool streams_x(const NormMath& math, const Tile& tile) {
   return Terms::kStreamsX && math.keeps_x && tile.x_copy.first != nullptr;
 }
 
-template <class Terms, std::size_t kFetched>
+template <class Terms, class Ahead>
 void sum_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   const bool streams = streams_x<Terms>(math, tile);
   Terms terms(math, tile);
-  Lookahead<typename Terms::Element, kFetched> ahead(tile, /*second_half=*/false);
+  Ahead ahead(tile, /*is_writing=*/false);
   for (std::int64_t row = 0; row < tile.rows; ++row, terms.advance(), ahead.advance()) {
     terms.start_row(statistics, row);
     std::size_t streamed = 0;
@@ -56,12 +56,12 @@ void sum_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics)
 }
 
 /// The same for rows of one chunk, with all that can be done once per tile taken out of the loop.
-template <class Terms, std::size_t kFetched>
+template <class Terms, class Ahead>
 void sum_short_rows(const NormMath& math, const Tile& tile, RowStatistics& statistics) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   const std::int64_t rows = tile.rows;
   Terms terms(math, tile);
-  Lookahead<typename Terms::Element, kFetched> ahead(tile, /*second_half=*/false);
+  Ahead ahead(tile, /*is_writing=*/false);
   for (std::int64_t row = 0; row < rows; ++row, terms.advance(), ahead.advance()) {
     terms.start_row(statistics, row);
     sum_chunk(0, cols, terms, ahead, statistics.sum[row], statistics.products[row]);
@@ -76,16 +76,23 @@ void sum_short_rows(const NormMath& math, const Tile& tile, RowStatistics& stati
   }
 }
 
+template <class Terms, class Ahead>
+SumPass sum_pass_with(PassVariant variant) {
+  return variant.short_rows ? sum_short_rows<Terms, Ahead> : sum_rows<Terms, Ahead>;
+}
+
 template <class Terms>
 SumPass sum_pass(PassVariant variant) {
-  if constexpr (kTuned) {
-    if (variant.streaming) {
-      return variant.short_rows ? sum_short_rows<Terms, Terms::kRowsRead>
-                                : sum_rows<Terms, Terms::kRowsRead>;
+  using T = typename Terms::Element;
+  if constexpr (!kTuned) {
+    return sum_rows<Terms, Lookahead<T, 0>>;
+  } else {
+    if constexpr (sizeof(T) == 4 && Terms::kRowsRead == 1) {
+      if (variant.from_last_level) return sum_pass_with<Terms, CrossFetch>(variant);
     }
-    if (variant.short_rows) return sum_short_rows<Terms, 0>;
+    return variant.streaming ? sum_pass_with<Terms, Lookahead<T, Terms::kRowsRead>>(variant)
+                             : sum_pass_with<Terms, Lookahead<T, 0>>(variant);
   }
-  return sum_rows<Terms, 0>;
 }
 
 /// A FinishPass. `Formula::apply(d, math, statistics, row)` does a vector of rows, and returns the

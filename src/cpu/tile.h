@@ -107,7 +107,7 @@ struct Tile {
   /// For streaming: room for the tile's x, which later passes could not read back cheaply from
   /// where it was streamed to. Null to store x through the cache.
   Rows x_copy;
-  /// For streaming: a later tile's inputs, to be prefetched.
+  /// A later tile's inputs, for the passes that prefetch.
   std::array<std::byte*, kPerRowInputs> next;
   /// For streaming: from the end to the start.
   bool is_written_in_reverse = false;

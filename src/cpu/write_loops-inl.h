@@ -22,6 +22,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 
+/// Columns per prefetch, and a whole number of cache lines in any dtype.
+inline constexpr std::size_t kWriteBlock = 32;
+
 template <class Writer, class... Others>
 HWY_INLINE void write_span(std::size_t first, std::size_t last, const Writer& writer,
                            const Others&... others) {
@@ -74,30 +77,47 @@ void write_row_pairs(const NormMath& math, const Tile& tile, const RowStatistics
   if (left > 0) write_part<Writer>(math, tile, statistics, first_row, tile.rows - 1, 0, cols);
 }
 
+template <class Writer>
+void write_rows_and_fetch(const NormMath& math, const Tile& tile, const RowStatistics& statistics,
+                          std::int64_t first_row) {
+  const auto cols = static_cast<std::size_t>(tile.cols);
+  Writer writer(math, tile, statistics, first_row);
+  CrossFetch ahead(tile, /*is_writing=*/true);
+  for (std::int64_t left = tile.rows; left > 0; --left, writer.advance(1), ahead.advance()) {
+    writer.start_row(0);
+    std::size_t i = 0;
+    for (; i + kWriteBlock <= cols; i += kWriteBlock) {
+      ahead.fetch(i);
+      NORMFUSE_UNROLL_STEPS
+      for (std::size_t j = 0; j < kWriteBlock; j += step_size()) writer.step(Whole(), i + j);
+    }
+    write_span(i, cols, writer);
+  }
+}
+
 // Streams the whole cache lines of each row.
 template <class Writer>
 void stream_rows(const NormMath& math, const Tile& tile, const RowStatistics& statistics,
                  std::int64_t first_row) {
-  constexpr std::size_t kBlock = 32;
   const auto cols = static_cast<std::size_t>(tile.cols);
   Writer writer(math, tile, statistics, first_row);
-  Lookahead<typename Writer::Element, Writer::kRowsRead> ahead(tile, /*second_half=*/true);
+  Lookahead<typename Writer::Element, Writer::kRowsRead> ahead(tile, /*is_writing=*/true);
   // Weight gradients take the rows in order.
   const std::int64_t row_step = tile.is_written_in_reverse && !math.backward ? -1 : 1;
-  const std::size_t step = tile.is_written_in_reverse ? 0 - kBlock : kBlock;
+  const std::size_t step = tile.is_written_in_reverse ? 0 - kWriteBlock : kWriteBlock;
   std::int64_t row = row_step < 0 ? tile.rows - 1 : 0;
   if (row > 0) writer.advance(row);
   for (std::int64_t left = tile.rows; left > 0;
        --left, row += row_step, writer.advance(row_step), ahead.advance()) {
     const std::size_t first = writer.first_aligned(cols);
-    const std::size_t last = first + (cols - first) / kBlock * kBlock;
+    const std::size_t last = first + (cols - first) / kWriteBlock * kWriteBlock;
     writer.start_row(first);
     if (first > 0) write_part<Writer>(math, tile, statistics, first_row, row, 0, first);
-    std::size_t i = tile.is_written_in_reverse ? last - kBlock : first;
-    for (std::size_t column = first; column < last; column += kBlock, i += step) {
+    std::size_t i = tile.is_written_in_reverse ? last - kWriteBlock : first;
+    for (std::size_t column = first; column < last; column += kWriteBlock, i += step) {
       ahead.fetch(column);
       NORMFUSE_UNROLL_STEPS
-      for (std::size_t j = 0; j < kBlock; j += step_size()) writer.step(Streamed(), i + j);
+      for (std::size_t j = 0; j < kWriteBlock; j += step_size()) writer.step(Streamed(), i + j);
     }
     if (last < cols) write_part<Writer>(math, tile, statistics, first_row, row, last, cols);
   }
@@ -108,6 +128,9 @@ WritePass write_pass(PassVariant variant) {
   // The one-lane target has no stores that bypass the caches.
   if constexpr (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) {
     if (variant.streaming) return stream_rows<Writer>;
+  }
+  if constexpr (kTuned && sizeof(typename Writer::Element) == 4 && Writer::kRowsRead == 2) {
+    if (variant.from_last_level) return write_rows_and_fetch<Writer>;
   }
   if constexpr (kHasPairs) {
     if (variant.row_pairs) return write_row_pairs<Writer>;
