@@ -108,7 +108,8 @@ class Operator::Run {
   void allocate_output(std::size_t i) {
     const TensorDesc& desc = output_descs_[i];
     if (is_torch_) {
-      new_objects_[i] = torch::allocate({op_.name_, op_.outputs_[i], {}}, desc, output_data_[i]);
+      new_objects_[i] = torch::allocate({op_.name_, op_.outputs_[i], {}}, desc, output_data_[i],
+                                        {objects_[0], &input_descs_[0]});
     } else {
       output_data_[i] = new_tensors_[i].emplace(desc.dtype, desc.shape).data();
     }

@@ -43,8 +43,10 @@ struct Torch {
   nb::object is_grad_enabled = module.attr("is_grad_enabled");
   nb::object increment_version = module.attr("_C").attr("_increment_version");
   nb::object empty = module.attr("empty");
+  nb::object empty_like = module.attr("empty_like");
   nb::object from_dlpack = module.attr("from_dlpack");
   nb::object empty_keywords = nb::make_tuple(interned("dtype"), interned("device"));
+  nb::object dtype_keyword = nb::make_tuple(interned("dtype"));
   nb::object device_type = module.attr("device");
   nb::object cpu = device_type("cpu");
   nb::object requires_grad = tensor_type.attr("requires_grad");
@@ -72,6 +74,24 @@ bool is_neg(nb::handle tensor) {
 bool requires_grad(nb::handle tensor) {
   PyObject* property = bound->requires_grad.ptr();
   return is_true(Py_TYPE(property)->tp_descr_get(property, tensor.ptr(), nullptr));
+}
+
+PyObject* dtype_object(DType dtype) { return bound->dtypes[static_cast<std::size_t>(dtype)].ptr(); }
+
+PyObject* empty(const TensorDesc& desc) {
+  nb::list shape;
+  for (const std::int64_t length : desc.shape) shape.append(length);
+  const nb::object device =
+      desc.device == Device() ? bound->cpu : bound->device_type("cuda", desc.device.index);
+  const std::array arguments{shape.ptr(), dtype_object(desc.dtype), device.ptr()};
+  return PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr());
+}
+
+// Quicker than `empty`, whose time goes to reading its arguments.
+PyObject* empty_like(const Model& model, DType dtype) {
+  const std::array arguments{model.tensor.ptr(), dtype_object(dtype)};
+  return PyObject_Vectorcall(bound->empty_like.ptr(), arguments.data(), 1,
+                             dtype == model.desc->dtype ? nullptr : bound->dtype_keyword.ptr());
 }
 
 }  // namespace
@@ -126,23 +146,19 @@ TensorView view_of(const Argument& argument) {
       concat(argument.op, ": ", argument.name, " must be a dense tensor of an ordinary dtype"));
 }
 
-nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data,
+                    const Model& model) {
   // PyTorch's allocator neither asks for huge pages nor keeps any, and page faults would then take
   // most of the time.
   constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
-  const bool is_on_cpu = desc.device == Device();
-  if (is_on_cpu && count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
+  if (desc.device == Device() && count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
     Tensor large(desc.dtype, desc.shape);
     data = large.data();
     return dlpack::wrap_with(bound->from_dlpack, std::move(large));
   }
-  nb::list shape;
-  for (const std::int64_t length : desc.shape) shape.append(length);
-  const nb::object device = is_on_cpu ? bound->cpu : bound->device_type("cuda", desc.device.index);
-  const std::array arguments{shape.ptr(), bound->dtypes[static_cast<std::size_t>(desc.dtype)].ptr(),
-                             device.ptr()};
-  nb::object tensor = nb::steal(
-      PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr()));
+  const bool is_alike = model.desc != nullptr && model.desc->shape == desc.shape &&
+                        model.desc->strides.empty() && model.desc->device == desc.device;
+  nb::object tensor = nb::steal(is_alike ? empty_like(model, desc.dtype) : empty(desc));
   if (!tensor.is_valid()) throw nb::python_error();
   data = view_of({argument.op, argument.name, tensor}).data;
   return tensor;

@@ -21,7 +21,14 @@ struct NoMemoryToLend : Error {
 };
 
 TensorView view_of(const Argument& argument);
-nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
+
+/// A tensor at hand, which a new one may resemble.
+struct Model {
+  nb::handle tensor;
+  const TensorDesc* desc = nullptr;
+};
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data,
+                    const Model& model = {});
 /// Tells autograd that they have been written.
 void bump_versions(std::span<const nb::handle> tensors);
 /// For a GPU.
