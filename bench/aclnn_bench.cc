@@ -4,7 +4,7 @@
 #include "acl/acl.h"
 #include "aclnnop/aclnn_add_rms_norm_cast.h"
 #include "harness.h"
-#include "measure/workload.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 namespace {

@@ -1,6 +1,6 @@
 // What a graph costs beside a direct call, and what the tiers of the cast optimiser save.
 #include "harness.h"
-#include "measure/workload.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "core/machine.h"
 #include "harness.h"
-#include "measure/workload.h"
 #include "support/fail.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 namespace {

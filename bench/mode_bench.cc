@@ -1,7 +1,7 @@
 // Each tiling mode against Normal, on a shape that it is meant for.
 #include "harness.h"
-#include "measure/workload.h"
 #include "support/fail.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 namespace {

@@ -1,6 +1,6 @@
 // What a call costs beyond its arithmetic, on a row so short that there is next to none.
 #include "harness.h"
-#include "measure/workload.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 namespace {

@@ -54,3 +54,4 @@ endforeach()
 set_target_properties(normfuse_cann PROPERTIES
   EXPORT_NAME cann VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   INSTALL_RPATH $ORIGIN)
+export_only(normfuse_cann acl* Acl* _ZN2ge* _ZNK2ge* _ZN3atb* _ZT[ISV]N3atb* _ZT[IS]N8normfuse5ErrorE)

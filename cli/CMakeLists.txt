@@ -23,13 +23,16 @@ add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL
   run.cc
   table.cc
   tensor_sources.cc
+  verdict.cc
   words.cc)
 target_link_libraries(normfuse_commands
   PUBLIC normfuse_files
   PRIVATE normfuse_measure normfuse_reference nlohmann_json::nlohmann_json CLI11::CLI11)
 target_compile_definitions(normfuse_commands PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
 # These are mostly templates of the two libraries, and run once.
-set_source_files_properties(bench.cc check.cc command_line.cc inspect.cc manifest.cc
+set_source_files_properties(
+  bench.cc call.cc check.cc command_line.cc files/safetensors.cc inspect.cc manifest.cc run.cc table.cc
+  verdict.cc words.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
 
 add_executable(normfuse_command main.cc)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "normfuse/elementwise.h"
+#include "support/limits.h"
 
 namespace normfuse::cli {
 namespace {
@@ -15,10 +16,8 @@ auto read_option(const char* option, const std::string& typed, const Read& read)
 }
 
 int read_threads(std::string_view typed) {
-  constexpr int kMostThreads = 1024;
   const std::int64_t count = read_integer(typed);
-  if (count < 1 || count > kMostThreads)
-    refuse("it is ", count, ", but must be 1 to ", kMostThreads);
+  if (count < 1 || count > kMaxThreads) refuse("it is ", count, ", but must be 1 to ", kMaxThreads);
   return static_cast<int>(count);
 }
 
@@ -90,6 +89,7 @@ Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request
   if (const Dims& lead = inputs[0].view.desc.shape;
       of.shape && *of.shape != lead && find(op.inputs[0].name + ".shape") == nullptr)
     refuse("--shape is ", *of.shape, ", but ", op.inputs[0].name, " has ", lead);
+  if (purpose != Purpose::checking) check_conversion_was_used();
   make_plan(request, of.threads);
   if (purpose != Purpose::planning) check_strided_view();
 }
@@ -212,12 +212,17 @@ const std::string* Call::find(const std::string& name) const {
   return found != typed_.end() ? &found->second : nullptr;
 }
 
-Operand Call::convert(Operand operand, DType dtype) const {
+Operand Call::convert(Operand operand, DType dtype) {
   TensorDesc& desc = operand.view.desc;
   if (!float64_as_ || desc.dtype != DType::float64) return operand;
+  has_converted_ = true;
   if (operand.view.data != nullptr) return Operand(cast(operand.view, dtype));
   desc = {dtype, desc.shape};
   return operand;
+}
+
+void Call::check_conversion_was_used() const {
+  if (float64_as_ && !has_converted_) refuse("--float64-as is given, but no tensor is float64");
 }
 
 std::vector<ConstTensorView> Call::input_views() const {

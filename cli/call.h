@@ -33,7 +33,9 @@ class Call {
   /// What was typed for that name.
   const std::string* find(const std::string& name) const;
   /// With --float64-as applied.
-  Operand convert(Operand operand, DType dtype) const;
+  Operand convert(Operand operand, DType dtype);
+  /// Once all tensors are read: refuses a --float64-as that met none.
+  void check_conversion_was_used() const;
 
   std::vector<ConstTensorView> input_views() const;
   std::vector<Tensor> make_outputs() const;
@@ -57,6 +59,7 @@ class Call {
 
   std::map<std::string, std::string> typed_;
   std::optional<DType> float64_as_;
+  bool has_converted_ = false;
   bool has_random_input_ = false;
   bool has_made_input_ = false;
   std::optional<Plan> plan_;

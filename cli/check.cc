@@ -1,35 +1,16 @@
 // normfuse check.
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
-#include <utility>
 
 #include "call.h"
 #include "files/mapped_file.h"
 #include "files/safetensors.h"
-#include "json.h"
-#include "judge.h"
 #include "reference/operators.h"
+#include "verdict.h"
 
 namespace normfuse::cli {
 namespace {
-
-struct Output {
-  std::size_t port;
-  std::string name;
-  Operand data;
-  Tolerance tolerance;
-  Finding finding{};
-};
-
-/// Sums over all outputs, under the promise. The least is the best. Tolerances differ among the
-/// roundings, so they only break ties.
-struct RoundingMatch {
-  std::int64_t beyond_tolerance = 0;
-  std::int64_t unequal = 0;
-  std::string rounding;
-
-  auto score() const { return std::pair(unequal, beyond_tolerance); }
-};
 
 // Where --outputs has that output, if anywhere.
 std::optional<std::string> find_in(const std::string& place, const std::string& name) {
@@ -57,7 +38,7 @@ Dims without_ones(const Dims& shape) {
   return kept;
 }
 
-Operand read_output(const Call& call, const std::string& name, const std::string& source,
+Operand read_output(Call& call, const std::string& name, const std::string& source,
                     const TensorDesc& needed) {
   Operand output = call.convert(load(source, {.name = name, .raw_desc = needed}), needed.dtype);
   const TensorDesc& desc = output.view.desc;
@@ -81,7 +62,7 @@ Tolerance tolerance_of(const Request& request, const Call& call, const std::stri
   return tolerance;
 }
 
-std::vector<Output> read_outputs(const Request& request, const Call& call) {
+std::vector<Output> read_outputs(const Request& request, Call& call) {
   std::vector<Output> outputs;
   bool has_found_any = false;
   for (std::size_t port = 0; port < call.op.outputs.size(); ++port) {
@@ -124,7 +105,7 @@ Attributes with_defaults(const Call& call) {
 std::string rounding_asked(const Call& call) {
   const Attributes attributes = with_defaults(call);
   const auto rounding = std::ranges::find(attributes, "rounding", &Attribute::name);
-  return rounding != attributes.end() ? std::get<std::string>(rounding->value) : "";
+  return rounding != attributes.end() ? *rounding->value.get_if<std::string>() : "";
 }
 
 // Fills in the findings. Returns how each rounding matches, best first, if the operator has any.
@@ -157,118 +138,12 @@ std::vector<RoundingMatch> compare(const Call& call, std::vector<Output>& output
   return has_rounding ? matches : std::vector<RoundingMatch>();
 }
 
-Names best_of(const std::vector<RoundingMatch>& matches) {
-  Names best;
-  for (const RoundingMatch& match : matches) {
-    if (match.score() == matches.front().score()) best.push_back(match.rounding);
-  }
-  return best;
-}
-
-Dims position_of(const Output& output, std::int64_t index) {
-  Dims position = output.data.view.desc.shape;
-  for (std::size_t axis = position.size(); axis-- > 0;)
-    index /= std::exchange(position[axis], index % position[axis]);
-  return position;
-}
-
-Json json_of_value(const Output& output, long double value) {
-  if (output.data.view.desc.dtype >= DType::int64) return static_cast<std::int64_t>(value);
-  return json_of(static_cast<double>(value));
-}
-
-// `unit` is the key of its error, if that is to be shown.
-Json json_of_element(const Output& output, const std::optional<Finding::Element>& element,
-                     const char* unit = nullptr) {
-  if (!element) return nullptr;
-  Json json{{"at", json_of(position_of(output, element->index))},
-            {"got", json_of_value(output, element->got)},
-            {"wanted", json_of_value(output, element->wanted)}};
-  if (unit != nullptr) json[unit] = json_of(element->error);
-  return json;
-}
-
-std::string text_of_value(const Output& output, long double value) {
-  const Json json = json_of_value(output, value);
-  return json.is_string() ? json.get<std::string>() : json.dump();
-}
-
-void print_as_json(const Call& call, const std::vector<Output>& outputs,
-                   const std::vector<RoundingMatch>& matches, const Names& unchecked, bool passes) {
-  Json json{{"op", call.op.name}, {"passed", passes}};
-  for (const Output& output : outputs) {
-    const Finding& found = output.finding;
-    json["outputs"].push_back(
-        {{"name", output.name},
-         {"passed", found.passes()},
-         {"tolerance", output.tolerance.text()},
-         {"absolute", output.tolerance.absolute},
-         {"elements", found.elements},
-         {"unequal", found.unequal},
-         {"too_many_unequal", found.has_too_many_unequal},
-         {"beyond_tolerance", found.beyond_tolerance},
-         {"worst_ulp", json_of_element(output, found.worst_ulps, "ulps")},
-         {"worst_relative", json_of_element(output, found.worst_relative, "relative")},
-         {"first_beyond", json_of_element(output, found.first_beyond)}});
-  }
-  json["unchecked"] = unchecked;
-  json["rounding"] = matches.empty() ? Json() : Json(rounding_asked(call));
-  json["best_roundings"] = best_of(matches);
-  json["roundings"] = Json::array();
-  for (const auto& [beyond_tolerance, unequal, rounding] : matches)
-    json["roundings"].push_back(
-        {{"name", rounding}, {"beyond_tolerance", beyond_tolerance}, {"unequal", unequal}});
-  print_json(json);
-}
-
-void print_as_text(const std::vector<Output>& outputs, const std::vector<RoundingMatch>& matches,
-                   const Names& unchecked, bool passes) {
-  Table table{{"output", "elements", "unequal", "beyond tolerance", "worst ulp", "worst relative",
-               "tolerance"}};
-  Names notes;
-  for (const Output& output : outputs) {
-    const Finding& found = output.finding;
-    const auto cell = [&](const std::optional<Finding::Element>& worst) {
-      return worst ? concat(rounded(worst->error), " at ", position_of(output, worst->index)) : "0";
-    };
-    table.push_back(
-        {output.name, text_of(found.elements), text_of(found.unequal),
-         text_of(found.beyond_tolerance), cell(found.worst_ulps), cell(found.worst_relative),
-         output.tolerance.text() + (output.tolerance.absolute > 0
-                                        ? concat(" or ", output.tolerance.absolute, " absolute")
-                                        : "")});
-    if (const auto& first = found.first_beyond) {
-      notes.push_back(concat(output.name, position_of(output, first->index), " is ",
-                             text_of_value(output, first->got), ", but should be ",
-                             text_of_value(output, first->wanted), "."));
-    }
-    if (found.is_often_unequal) {
-      notes.push_back(concat(
-          output.name, " is unequal in more than the 0.1% that the promise allows",
-          found.has_too_many_unequal ? "."
-                                     : ", but that counts only from 256 rows and 10^6 elements."));
-    }
-  }
-  if (!unchecked.empty())
-    notes.push_back(concat("Not given, so not checked: ", join(unchecked, ", "), "."));
-  if (!matches.empty()) {
-    Names counts;
-    for (const RoundingMatch& match : matches)
-      counts.push_back(concat(match.rounding, " ", match.unequal));
-    notes.push_back(concat("It matches rounding=", join(best_of(matches)),
-                           " best. Unequal elements: ", join(counts, ", "), "."));
-  }
-  print_table(table);
-  print_line();
-  std::ranges::for_each(notes, print_line);
-  print_line(passes ? "PASS" : "MISMATCH");
-}
-
 }  // namespace
 
 ExitStatus check(const Request& request) {
-  const Call call(request, only_case(request), Call::Purpose::checking);
+  Call call(request, only_case(request), Call::Purpose::checking);
   std::vector<Output> outputs = read_outputs(request, call);
+  call.check_conversion_was_used();
   // The reference trusts its arguments, and some are judged only by a run.
   {
     std::vector<Tensor> own = call.make_outputs();
@@ -280,8 +155,8 @@ ExitStatus check(const Request& request) {
     if (std::ranges::count(outputs, port.name, &Output::name) == 0) unchecked.push_back(port.name);
   }
   const bool passes = std::ranges::all_of(outputs, &Finding::passes, &Output::finding);
-  request.json ? print_as_json(call, outputs, matches, unchecked, passes)
-               : print_as_text(outputs, matches, unchecked, passes);
+  const Verdict verdict{call.op.name, outputs, rounding_asked(call), matches, unchecked, passes};
+  request.json ? print_as_json(verdict) : print_as_text(verdict);
   return passes ? kSuccess : kMismatch;
 }
 

@@ -127,7 +127,7 @@ Operand load_file(const std::string& path, const std::optional<std::string>& res
   const std::size_t size = size_of(desc.dtype);
   if (bytes.empty() || !context.needs_data) return {{nullptr, desc}, nullptr};
   if (!is_big_endian && (reinterpret_cast<std::uintptr_t>(bytes.data()) & (size - 1)) == 0)
-    return {{bytes.data(), desc}, file};
+    return {{static_cast<const void*>(bytes.data()), desc}, file};
   Tensor copy(desc.dtype, desc.shape);
   auto* first = static_cast<char*>(copy.data());
   std::memcpy(first, bytes.data(), bytes.size());

@@ -7,14 +7,10 @@
 #include <numeric>
 #include <utility>
 
+#include "support/text.h"
+
 namespace normfuse::cli {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
 
 // Levenshtein's.
 std::size_t distance(std::string_view a, std::string_view b) {
@@ -69,9 +65,7 @@ std::uint64_t read_length(std::string_view text, std::string_view shape) {
 
 std::string lower(std::string_view text) {
   std::string lowered(text);
-  for (char& letter : lowered) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
+  std::ranges::transform(lowered, lowered.begin(), to_lower);
   return lowered;
 }
 

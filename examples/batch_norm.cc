@@ -39,7 +39,7 @@ class BatchNormKernel : public Kernel {
         }
       }
     });
-    to_blocks_.run({plain}, outputs, {context.workspace.subspan(plain_bytes()), context.threads});
+    to_blocks_.run({plain}, outputs, {context.workspace.subspan(plain_bytes()), context.pool});
   }
 
  private:

@@ -27,8 +27,7 @@ target_link_libraries(normfuse_python PRIVATE
   normfuse_commands normfuse_objects normfuse_cuda normfuse_support ${CMAKE_DL_LIBS})
 target_include_directories(normfuse_python SYSTEM PRIVATE ${numpy_headers})
 target_compile_definitions(normfuse_python PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
-file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit_*; local: *; };\n")
-target_link_options(normfuse_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+export_only(normfuse_python PyInit_*)
 set_target_properties(normfuse_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/normfuse)
 install(TARGETS normfuse_python DESTINATION normfuse COMPONENT python EXCLUDE_FROM_ALL)

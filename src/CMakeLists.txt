@@ -1,5 +1,5 @@
 # Helpers that know nothing of operators, so front ends may use them too.
-add_library(normfuse_support STATIC support/environment.cc)
+add_library(normfuse_support STATIC support/environment.cc support/fork.cc support/process.cc)
 target_include_directories(normfuse_support PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 
 # Compiled once, for the shared library and for the tests and tools that reach inside.
@@ -30,6 +30,7 @@ add_library(normfuse_objects OBJECT
   cpu/rope.cc
   cpu/row_engine.cc
   cpu/row_layout.cc
+  cpu/row_pieces.cc
   cpu/sequential_output.cc
   cpu/slow_row.cc
   cpu/strided_walk.cc
@@ -103,9 +104,15 @@ target_link_libraries(normfuse_objects
 # which stalls on every call, and its copies of loops for each branch in them only add build time.
 set_source_files_properties(
   cpu/arithmetic.cc cpu/element_loop.cc cpu/grad_passes.cc cpu/matrix_copy.cc cpu/norm_stages.cc
-  cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/vector_casts.cc
+  cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/row_pieces.cc
+  cpu/vector_casts.cc
   PROPERTIES COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
+# No call of an operator waits for these, so they are compiled for a quick build.
+set_source_files_properties(
+  graph/advice.cc graph/chrome_trace.cc graph/describe.cc graph/dot.cc graph/printing.cc
+  graph/report.cc graph/text.cc prototype/manifest.cc prototype/rule_texts.cc prototype/validation.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
 if(NORMFUSE_SANITIZE MATCHES address)
   # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
   set_property(
@@ -135,8 +142,11 @@ target_compile_features(normfuse PUBLIC cxx_std_20)
 target_include_directories(normfuse PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Option structs may gain members in a minor release, which changes the ABI.
 set_target_properties(normfuse PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH_USE_LINK_PATH ON)
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+export_only(normfuse _ZN8normfuse* _ZNK8normfuse* _ZT[ISV]N8normfuse*)
 
 add_library(normfuse_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(normfuse_internal PUBLIC normfuse_objects normfuse_cuda)
@@ -152,7 +162,6 @@ target_include_directories(normfuse_reference PUBLIC ${PROJECT_SOURCE_DIR}/inclu
 add_library(normfuse_measure STATIC EXCLUDE_FROM_ALL
   measure/limit.cc
   measure/race.cc
-  measure/traffic.cc
-  measure/workload.cc)
+  measure/traffic.cc)
 # For the headers and flags. What links this brings the objects themselves.
 target_link_libraries(normfuse_measure PUBLIC normfuse_support ${NORMFUSE_HIGHWAY})

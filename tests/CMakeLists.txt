@@ -10,6 +10,7 @@ target_include_directories(normfuse_test_support PUBLIC .)
 target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmock)
 # Test code is compiled for a quick build; the library under test keeps its own flags.
 target_compile_options(normfuse_test_support PUBLIC -O1)
+target_compile_definitions(normfuse_test_support PUBLIC NORMFUSE_IS_SANITIZED=$<BOOL:${NORMFUSE_SANITIZE}>)
 
 # These run on every device.
 add_library(normfuse_operator_tests OBJECT
@@ -29,6 +30,7 @@ add_executable(normfuse_tests
   allocation_test.cc
   arithmetic_test.cc
   convert_test.cc
+  digest_test.cc
   environment_test.cc
   errors_test.cc
   file_parsers_test.cc
@@ -45,6 +47,7 @@ add_executable(normfuse_tests
   reference_test.cc
   rope_test.cc
   same_bits_test.cc
+  support/allocations.cc
   support/on_cpu.cc
   tensor_test.cc
   threads_test.cc
@@ -64,6 +67,7 @@ target_link_libraries(normfuse_fuzzers PRIVATE normfuse_files)
 add_executable(normfuse_cann_tests
   cann/atb_test.cc
   cann/executor_test.cc
+  cann/ge_session_test.cc
   cann/ge_test.cc
   cann/mappings_test.cc
   cann/norms_test.cc
@@ -74,6 +78,22 @@ target_link_libraries(normfuse_cann_tests PRIVATE
   normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
 target_precompile_headers(normfuse_cann_tests PRIVATE <gmock/gmock.h>)
 gtest_discover_tests(normfuse_cann_tests DISCOVERY_TIMEOUT 60)
+
+add_executable(normfuse_stress_tests
+  stress/cann_garbage_test.cc
+  stress/garbage.cc
+  stress/garbage_test.cc
+  stress/memory_test.cc
+  stress/sharing_test.cc
+  support/allocations.cc
+  support/on_cpu.cc)
+target_link_libraries(normfuse_stress_tests PRIVATE
+  normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
+target_precompile_headers(normfuse_stress_tests PRIVATE <gmock/gmock.h> <random>)
+gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60)
+
+# For scripts/portability.
+add_custom_target(normfuse_cpu_tests DEPENDS normfuse_tests normfuse_cann_tests normfuse_stress_tests)
 
 # tests/consumer runs it. Here it gets a compile command, for the linter.
 add_library(normfuse_bare_names OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc)
@@ -130,6 +150,6 @@ find_program(QEMU qemu-x86_64)
 if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(cpu qemu64 Nehalem)
     add_test(NAME OldCpu.${cpu}
-      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=Digest.*:KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
   endforeach()
 endif()

@@ -1,26 +1,8 @@
 // What is allocated, and what happens when that fails.
-#include <atomic>
-#include <cstdlib>
-
+#include "support/allocations.h"
 #include "support/problem.h"
 
-// The sanitizers bring their own operator new, which checks more than this one.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-
-namespace {
-std::atomic<std::size_t> allocations = 0;
-std::atomic<std::size_t> failing_allocation = 0;
-}  // namespace
-
-[[gnu::noinline]] void* operator new(std::size_t size) {
-  void* memory = ++allocations == failing_allocation ? nullptr : std::malloc(size);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
-  std::free(memory);
-}
+#if !NORMFUSE_IS_SANITIZED
 
 namespace normfuse::test {
 namespace {

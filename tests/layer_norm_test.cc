@@ -150,7 +150,7 @@ TEST_F(WithStride, BadViews) {
       ErrorCode::invalid_attribute, "above 0"));
   EXPECT_TRUE(refused(
       [&] {
-        strided_view(gamma_.copy({80, 2}), numbers({40, 1}), numbers({0}));
+        detail::strided_view(gamma_.copy({80, 2}), numbers({40, 1}), numbers({0}));
       },
       ErrorCode::invalid_layout, "must leave them to xStrides"));
   gamma_ = random_tensor({DType::bfloat16, {40}}, 2);

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "support/process.h"
+
 namespace normfuse::test {
 namespace {
 

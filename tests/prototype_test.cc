@@ -184,12 +184,12 @@ TEST(Prototype, BadAttributesAreRefusedAtTheCall) {
 
 TEST(Prototype, ValuesCanBeWrittenInManyWays) {
   using Integers = std::vector<std::int64_t>;
-  EXPECT_EQ(std::get<Integers>(Attribute("a", {}).value), Integers());
-  EXPECT_EQ(std::get<Integers>(Attribute("a", Dims{2, 3}).value), (Integers{2, 3}));
-  EXPECT_EQ(std::get<std::vector<double>>(Attribute("a", std::vector{0.5F}).value),
+  EXPECT_EQ(*Attribute("a", {}).value.get_if<Integers>(), Integers());
+  EXPECT_EQ(*Attribute("a", Dims{2, 3}).value.get_if<Integers>(), (Integers{2, 3}));
+  EXPECT_EQ(*Attribute("a", std::vector{0.5F}).value.get_if<std::vector<double>>(),
             std::vector{0.5});
-  EXPECT_EQ(std::get<std::int64_t>(Attribute("a", std::size_t{7}).value), 7);
-  EXPECT_EQ(std::get<double>(Attribute("a", UINT64_MAX).value), 0x1p64);
+  EXPECT_EQ(*Attribute("a", std::size_t{7}).value.get_if<std::int64_t>(), 7);
+  EXPECT_EQ(*Attribute("a", UINT64_MAX).value.get_if<double>(), 0x1p64);
   EXPECT_EQ(Attribute("a", std::string_view("NCHW")), Attribute("a", Format::nchw));
 }
 
@@ -319,6 +319,22 @@ TEST(Registry, OfThreadsThatRegisterOneNameOneSucceeds) {
   threads.clear();
   EXPECT_EQ(successes, 1);
   EXPECT_THAT(operators(), Contains(name).Times(1));
+}
+
+// So that an operator can gain an optional input, and old programs still work.
+TEST(Ports, OptionalInputsAtTheEndMayBeLeftOff) {
+  const Problem problem = random_problem("LayerNorm", DType::float16, {3, 40}, {1e-5}, false);
+  const GuardedTensor& x = problem.inputs[0];
+  const Tensors out = problem.new_outputs();
+  const Plan plan("LayerNorm", {x.desc()});
+  EXPECT_EQ(plan.inputs().size(), 3);
+  plan.run({x.data()}, {out[0].data(), out[1].data(), out[2].data()});
+  EXPECT_TRUE(accurate(out, problem.expected()));
+
+  const Plan weighted("LayerNorm", {x.desc(), {DType::float16, {40}}});
+  const auto run = [&] { weighted.run({x.data()}, {out[0].data(), out[1].data(), out[2].data()}); };
+  EXPECT_TRUE(refused(run, ErrorCode::invalid_argument, "got 1 inputs"));
+  EXPECT_TRUE(refused([&] { call("AddRmsNorm", {x, x}); }, ErrorCode::missing_argument, "got 2"));
 }
 
 }  // namespace

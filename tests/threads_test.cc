@@ -87,7 +87,7 @@ TEST_F(Threads, AContextsPoolMayBeLargerThanTheProcesss) {
   const Tensors& in = problem_.inputs;
   const Tensors out = problem_.new_outputs();
   plan.run({in[0].data(), in[1].data(), in[2].data()},
-           {out[0].data(), out[1].data(), out[2].data(), out[3].data()}, {.threads = &pool});
+           {out[0].data(), out[1].data(), out[2].data(), out[3].data()}, {.pool = &pool});
   EXPECT_EQ(pool.tasks, 5);
 }
 

@@ -2,7 +2,7 @@
 #include <functional>
 #include <vector>
 
-#include "measure/workload.h"
+#include "workload.h"
 
 namespace normfuse::bench {
 

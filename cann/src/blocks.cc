@@ -7,6 +7,7 @@
 
 #include "acl/acl_base.h"
 #include "errors.h"
+#include "support/fork.h"
 
 namespace normfuse::cann {
 namespace {
@@ -19,7 +20,7 @@ struct Block {
 };
 
 struct Blocks {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::uintptr_t, Block> by_start;
 };
 

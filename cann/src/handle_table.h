@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "support/fork.h"
 
 namespace normfuse::cann {
 
@@ -86,7 +87,7 @@ class HandleTable {
   const std::uintptr_t kind_;
   const std::string_view a_noun_;
   const std::string_view ended_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::uintptr_t generation_ = 0;
   Objects objects_;
 };

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "settings.h"
+#include "support/fork.h"
 #include "support/plan_cache.h"
 
 namespace normfuse::cann {
@@ -10,7 +11,7 @@ namespace normfuse::cann {
 Plan cached_plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
                  const Attributes& attributes) {
   struct Shared {
-    std::mutex mutex;
+    ForkSafeMutex mutex;
     PlanCache plans;
   };
   // Never destroyed, so that calls from static destructors still work.

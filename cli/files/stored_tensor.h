@@ -23,16 +23,6 @@ template <class... Parts>
   fail(ErrorCode::invalid_argument, parts...);
 }
 
-/// Runs `body`, and puts `what` before the message of any Error.
-template <class Body>
-auto concerning(std::string_view what, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    fail(error.code(), what, ": ", error.what());
-  }
-}
-
 /// Text from a file, quoted for a message: short, and with nothing that a terminal would obey.
 std::string excerpt(std::string_view text);
 

@@ -1,4 +1,5 @@
-// Any operator, by name. Tensors go in the operator's order.
+// Any operator, by name. Tensors go in the operator's order, and optional inputs at the end may be
+// left off.
 #pragma once
 
 #include <string_view>

@@ -8,6 +8,7 @@
 
 namespace normfuse {
 
+/// Later releases may add dtypes.
 enum class DType : std::uint8_t {
   none,  ///< Stands for an optional tensor that is left out.
   float64,

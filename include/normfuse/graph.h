@@ -71,7 +71,7 @@ struct ProfileOptions {
   /// Each duration is the median of so many.
   int runs = 15;
   /// Null for `get_thread_pool()`.
-  ThreadPool* threads = nullptr;
+  ThreadPool* pool = nullptr;
 };
 
 /// A graph that is checked and ready to run. Copies are cheap and share their plans, and any number

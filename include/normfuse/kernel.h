@@ -49,15 +49,15 @@ class NORMFUSE_API Signature {
   /// Throws an Error whose message starts with the operator's name.
   [[noreturn]] void refuse(ErrorCode code, std::string_view message) const;
 
- protected:
-  Signature() = default;
-  Signature(const Signature&) = default;
-  ~Signature() = default;
-
  private:
+  friend struct CheckedCall;
   friend class AttributeValues;
   using Value = std::variant<std::int64_t, float, bool, std::string_view,
                              std::span<const std::int64_t>, std::span<const float>, const Tensor*>;
+
+  Signature() = default;
+  Signature(const Signature&) = default;
+  ~Signature() = default;
 
   const Value& find_attribute(std::string_view name, std::size_t kind) const;
 };

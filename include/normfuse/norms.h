@@ -20,7 +20,7 @@ enum class Rounding : std::uint8_t {
 
 NORMFUSE_API std::string_view name_of(Rounding rounding) noexcept;
 
-// Each operator's options convert to Attributes, so that they serve a Plan too. `axes` is how many
+// Each norm's options convert to Attributes, so that they serve a Plan too. `axes` is how many
 // trailing axes are normalised: by default the weights' rank, or 1 without any.
 
 struct NORMFUSE_API AddRmsNormOptions {
@@ -164,18 +164,20 @@ NORMFUSE_API Tensor add_rms_norm_in_place(const TensorView& x1, const TensorView
                                           const ConstTensorView& gamma,
                                           const AddRmsNormOptions& options = {});
 
-/// LayerNorm of the last axis of `strided_view(x, x_strides, x_offset)`, with weights of shape
-/// [1, n]. This is the form that ATB has; `layer_norm` reads any view in place as it is.
+/// LayerNorm of the last axis of a view, with weights of shape [1, n]. The view has x's shape, and
+/// the strides and offset from x's address of two int32 tensors, in elements. Whether it stays
+/// within your buffer is yours to check. This is ATB's form; `layer_norm` reads any view as it is.
 NORMFUSE_API Tensor layer_norm_with_stride(const ConstTensorView& x, const ConstTensorView& gamma,
                                            const ConstTensorView& beta,
                                            const ConstTensorView& x_strides,
                                            const ConstTensorView& x_offset,
                                            const LayerNormWithStrideOptions& options = {});
 
-/// The view with x's shape that two int32 tensors describe, in elements from x's address. Whether
-/// it stays within your buffer is yours to check.
+namespace detail {
+/// The view that `layer_norm_with_stride` reads.
 NORMFUSE_API ConstTensorView strided_view(const ConstTensorView& x,
                                           const ConstTensorView& x_strides,
                                           const ConstTensorView& x_offset);
+}  // namespace detail
 
 }  // namespace normfuse

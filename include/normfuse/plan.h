@@ -71,7 +71,7 @@ struct Context {
   /// is on the plan's device.
   std::span<std::byte> workspace{};
   /// Null for `get_thread_pool()`, and on a GPU.
-  ThreadPool* threads = nullptr;
+  ThreadPool* pool = nullptr;
   /// A `cudaStream_t`, where null is the legacy default stream. It must be null on the CPU.
   void* stream = nullptr;
 };
@@ -80,7 +80,8 @@ struct Context {
 /// immutable: copies are cheap, and any number of threads may run it at once.
 class NORMFUSE_API Plan {
  public:
-  /// Tensors go in the operator's order. With `outputs` empty, they are inferred, row-major.
+  /// Tensors go in the operator's order, and optional inputs at the end may be left off, here and
+  /// in `run`. With `outputs` empty, they are inferred, row-major.
   Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs = {},
        const Attributes& attributes = {}, const PlanOptions& options = {});
 

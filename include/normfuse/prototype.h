@@ -17,7 +17,8 @@
 
 namespace normfuse {
 
-// What the builders hold. Each declares its copying, so that a move never leaves one empty.
+// What the builders hold, which is not API. Each declares its copying, so that a move never leaves
+// one empty.
 struct PortRules;
 struct AttributeRules;
 struct OperatorRules;
@@ -63,8 +64,6 @@ class NORMFUSE_API Port {
   /// For the input that a norm sees as rows and columns. A row has the axes of the inputs that are
   /// its `trailing_axes_of`, or as many as the integer attribute says, or else one.
   Port& in_rows(std::string axes_attribute = "");
-  /// The shape of one row of that input, or of all of it.
-  Port& row_or_whole_of(std::string input);
   /// That input's shape, with 1 on each axis of its row.
   Port& one_per_row_of(std::string input);
 
@@ -76,8 +75,6 @@ class NORMFUSE_API Port {
   Port& dense_rows();
   /// For an input.
   Port& any_strides();
-  /// For an input whose real address and strides only a run can tell. The kernel must check them.
-  Port& placed_by_kernel();
   /// For an input that stays on the CPU, whichever device the call runs on.
   Port& on_host();
   /// For an output that may be exactly one of these inputs. Any other overlap is refused.
@@ -85,10 +82,11 @@ class NORMFUSE_API Port {
 
  private:
   friend class Prototype;
+  friend struct PortRules;
   std::shared_ptr<PortRules> rules_;
 };
 
-/// In the order of AttributeValue. Floats are rounded to float32 on entry.
+/// Floats are rounded to float32 on entry.
 enum class AttributeKind : std::uint8_t {
   integer,
   floating,

@@ -11,7 +11,7 @@
 namespace normfuse {
 
 /// Adds an operator for the life of the process. A faulty prototype, or a name that is taken, is an
-/// Error that changes nothing.
+/// Error that changes nothing. No built-in operator will ever have an underscore in its name.
 NORMFUSE_API void register_operator(const Prototype& prototype);
 
 /// Their names, the built-in ones first.

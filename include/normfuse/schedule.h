@@ -85,7 +85,7 @@ struct Schedule {
   /// Each intermediate tensor's size, once for its writer and once for each reader.
   std::uint64_t intermediate_bytes = 0;
   /// The memory that the intermediates share: what a `Context::workspace` must hold.
-  std::uint64_t workspace_size = 0;
+  std::size_t workspace_size = 0;
 
   // These two are 0 outside a Profile.
 

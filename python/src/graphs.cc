@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "arrays.h"
+#include "gil.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
@@ -50,8 +51,13 @@ class GraphBuilder {
         named(title + ": dtype", dtype, dtypes), shape, {}, format_named(title, format)};
     InputOptions options;
     if (range) options.range = {range->first, range->second};
-    graph.input(name, desc, options);
     inputs.push_back({title, desc.format});
+    try {
+      graph.input(name, desc, options);
+    } catch (...) {
+      inputs.pop_back();
+      throw;
+    }
   }
 
   void constant(const std::string& name, nb::handle array, const std::string& format) {
@@ -119,7 +125,7 @@ class Borrowed {
 
 template <class Body>
 auto without_gil(const Body& body) {
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return body();
 }
 
@@ -133,7 +139,7 @@ class Runner {
   nb::tuple run(const nb::tuple& arrays) const {
     const Borrowed borrowed(inputs_, arrays, nb::tuple());
     std::vector<Tensor> outputs =
-        without_gil([&] { return compiled_.run(borrowed.feeds, {.threads = borrowed.pool()}); });
+        without_gil([&] { return compiled_.run(borrowed.feeds, {.pool = borrowed.pool()}); });
     const nb::object model = arrays.empty() ? nb::none() : nb::object(arrays[0]);
     nb::list results;
     for (Tensor& output : outputs) results.append(wrap_like(model, std::move(output)));
@@ -142,13 +148,15 @@ class Runner {
 
   void run_into(const nb::tuple& arrays, const nb::tuple& out) {
     if (outputs_.empty()) {
+      std::vector<Slot> slots;
       for (const TensorDesc& desc : compiled_.schedule().output_descs)
-        outputs_.push_back({concat("output ", outputs_.size()), desc.format});
+        slots.push_back({concat("output ", slots.size()), desc.format});
+      outputs_ = std::move(slots);
     }
     Borrowed borrowed(inputs_, arrays, out);
     const std::vector<TensorView> views =
         borrowed.borrow(outputs_, out, "it", /*are_written=*/true);
-    without_gil([&] { compiled_.run_into(borrowed.feeds, views, {.threads = borrowed.pool()}); });
+    without_gil([&] { compiled_.run_into(borrowed.feeds, views, {.pool = borrowed.pool()}); });
     if (borrowed.is_torch) torch::bump_versions(std::vector<nb::handle>(out.begin(), out.end()));
   }
 

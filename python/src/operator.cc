@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "arrays.h"
+#include "gil.h"
+#include "support/limits.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
@@ -14,7 +16,6 @@ namespace {
 // Taking the GIL back can mean a wait of milliseconds, which a few microseconds of work are not
 // worth.
 constexpr std::int64_t kLeastElementsWithoutGil = 16384;
-constexpr int kMostThreads = 1024;
 
 Format format_named(const Argument& argument, const AttributeValue& name) {
   for (const Format format : kFormats) {
@@ -91,7 +92,7 @@ class Operator::Run {
   }
 
   const Plan& find_plan(ListView<TensorDesc> outputs) {
-    const int threads = pool_ != nullptr ? std::clamp(pool_->worker_count(), 1, kMostThreads) : 0;
+    const int threads = pool_ != nullptr ? std::clamp(pool_->worker_count(), 1, kMaxThreads) : 0;
     return op_.plans_.find(op_.name_, input_descs_, outputs, attributes_, {.threads = threads});
   }
 
@@ -118,11 +119,10 @@ class Operator::Run {
   void execute(const Plan& plan) const {
     std::optional<Tensor> workspace;
     nb::object torch_workspace;
-    Context context{.threads = pool_};
+    Context context{.pool = pool_};
     if (device_ != Device()) context.stream = torch::current_stream(device_);
     if (const std::size_t bytes = plan.workspace_size(); bytes > 0) {
-      constexpr std::int64_t kBlock = 1024;
-      const Dims shape{static_cast<std::int64_t>(bytes - 1) / kBlock + 1, kBlock};
+      const Dims shape = shape_for_bytes(bytes);
       void* data = nullptr;
       if (device_ == Device()) {
         data = workspace.emplace(DType::uint8, shape).data();
@@ -133,7 +133,7 @@ class Operator::Run {
       }
       context.workspace = {static_cast<std::byte*>(data), bytes};
     }
-    std::optional<nb::gil_scoped_release> unlocked;
+    std::optional<WithoutGil> unlocked;
     if (plan.tiling().rows * plan.tiling().cols >= kLeastElementsWithoutGil) unlocked.emplace();
     plan.run(input_data_, output_data_, context);
   }

@@ -1,20 +1,13 @@
 #include "torch_pool.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
-#include <atomic>
 #include <cstdint>
+
+#include "support/fork.h"
 
 namespace normfuse::python::torch {
 namespace {
-
-// In a forked child, OpenMP would wait for ever on threads that are gone.
-std::atomic<bool> in_forked_child = false;
-
-[[gnu::constructor]] void watch_for_forks() {
-  pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
-}
 
 // These are stable C functions, so that one build serves every PyTorch. Each returns 0 for success.
 class TorchPool final : public ThreadPool {
@@ -27,7 +20,7 @@ class TorchPool final : public ThreadPool {
 
   int worker_count() const override {
     std::uint32_t count = 1;
-    return in_forked_child || get_num_threads_(&count) != 0 ? 1 : static_cast<int>(count);
+    return is_forked_child() || get_num_threads_(&count) != 0 ? 1 : static_cast<int>(count);
   }
 
   // It fails only if a task throws, which none does.

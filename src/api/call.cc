@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "api/allocating.h"
 #include "api/registry.h"
 #include "core/float_mode.h"
 #include "core/layout.h"
 #include "cuda/runtime.h"
 #include "normfuse/plan.h"
 #include "prototype/checked_call.h"
+#include "support/allocating.h"
 #include "support/fail.h"
 #include "support/inline_vector.h"
+#include "support/limits.h"
 
 namespace normfuse {
 namespace {
@@ -63,9 +64,7 @@ void run_once(std::string_view op, const Plan& plan, ListView<const void*> input
     check_reachable(op, find_operator(op).outputs, plan.outputs(), outputs);
   }
   if (plan.workspace_size() == 0) return plan.run(inputs, outputs);
-  constexpr std::int64_t kBlock = 1024;
-  const auto blocks = static_cast<std::int64_t>(plan.workspace_size() + kBlock - 1) / kBlock;
-  Tensor workspace(DType::uint8, {blocks, kBlock}, Format::nd, device);
+  Tensor workspace(DType::uint8, shape_for_bytes(plan.workspace_size()), Format::nd, device);
   plan.run(inputs, outputs,
            {.workspace = {static_cast<std::byte*>(workspace.data()), workspace.size_bytes()}});
 }

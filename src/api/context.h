@@ -14,8 +14,8 @@ inline void check_context(const Context& context, DeviceKind device, std::size_t
   if (device == DeviceKind::cpu && context.stream != nullptr) {
     fail(ErrorCode::invalid_argument, op, ": the context has a stream, but the CPU takes none");
   }
-  if (device != DeviceKind::cpu && context.threads != nullptr) {
-    fail(ErrorCode::invalid_argument, op, ": the context has threads, but a GPU takes none");
+  if (device != DeviceKind::cpu && context.pool != nullptr) {
+    fail(ErrorCode::invalid_argument, op, ": the context has a pool, but a GPU takes none");
   }
   if (workspace_size == 0) return;
   const auto address = reinterpret_cast<std::uintptr_t>(context.workspace.data());

@@ -22,7 +22,7 @@ void detail::parallel_for(const Context& context, std::int64_t count, std::int64
   std::atomic_flag has_failed;
   std::exception_ptr failure;
   const auto most_workers = static_cast<int>(std::min<std::int64_t>(count / grain, kMaxThreads));
-  parallel_ranges(context.threads, most_workers, count, [&](std::int64_t first, std::int64_t last) {
+  parallel_ranges(context.pool, most_workers, count, [&](std::int64_t first, std::int64_t last) {
     try {
       task(body, first, last);
     } catch (...) {

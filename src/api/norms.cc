@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "api/allocating.h"
 #include "normfuse/call.h"
 #include "ops/operators.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace {
@@ -113,8 +113,8 @@ Tensor layer_norm_with_stride(const ConstTensorView& x, const ConstTensorView& g
   return std::move(call("LayerNormWithStride", {x, gamma, beta, x_strides, x_offset}, options)[0]);
 }
 
-ConstTensorView strided_view(const ConstTensorView& x, const ConstTensorView& x_strides,
-                             const ConstTensorView& x_offset) {
+ConstTensorView detail::strided_view(const ConstTensorView& x, const ConstTensorView& x_strides,
+                                     const ConstTensorView& x_offset) {
   return place_strided(x, x_strides, x_offset);
 }
 

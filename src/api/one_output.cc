@@ -1,10 +1,10 @@
 // The functions of the operators that have one output and are not norms.
 #include <utility>
 
-#include "api/allocating.h"
 #include "normfuse/call.h"
 #include "normfuse/elementwise.h"
 #include "normfuse/rearrange.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace {

@@ -1,17 +1,19 @@
 #include "normfuse/plan.h"
 
 #include <algorithm>
+#include <array>
 
-#include "api/allocating.h"
 #include "api/context.h"
 #include "api/registry.h"
 #include "api/verbose.h"
 #include "core/float_mode.h"
+#include "core/layout.h"
 #include "core/parallel.h"
 #include "cpu/targets.h"
 #include "ops/packing.h"
 #include "prototype/checked_call.h"
 #include "prototype/memory_rules.h"
+#include "support/allocating.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -78,9 +80,13 @@ struct Plan::State {
     if (needs_cap) tiling.threads = options.threads;
   }
 
+  bool may_leave_off(std::size_t first_input) const {
+    return std::ranges::all_of(call.inputs().subspan(first_input), is_absent);
+  }
+
   void run_kernel(InputData inputs, OutputData outputs, const Context& context) const {
     if (!needs_cap) return kernel->run(inputs, outputs, context);
-    CappedPool capped(pool_or_default(context.threads), tiling.threads);
+    CappedPool capped(pool_or_default(context.pool), tiling.threads);
     kernel->run(inputs, outputs, {context.workspace, &capped, context.stream});
   }
 
@@ -105,6 +111,12 @@ Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc
 void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
                const Context& context) const {
   const State& state = *state_;
+  if (inputs.size() < state.call.input_descs.size() && state.may_leave_off(inputs.size()))
+      [[unlikely]] {
+    std::array<const void*, kMaxPorts> padded{};
+    std::ranges::copy(inputs, padded.begin());
+    return run(std::span(padded).first(state.call.input_descs.size()), outputs, context);
+  }
   check_context(context, state.call.on_device.kind, state.workspace_size, state.call.rules.name);
   state.memory_rules.check_addresses(inputs, outputs,
                                      context.workspace.first(state.workspace_size));
@@ -122,9 +134,11 @@ const Tiling& Plan::tiling() const noexcept { return state_->tiling; }
 std::size_t Plan::workspace_size() const noexcept { return state_->workspace_size; }
 
 std::vector<std::string_view> targets() {
-  std::vector<std::string_view> names;
-  for (const cpu::Target& target : cpu::usable_targets()) names.push_back(target.name);
-  return names;
+  return allocating("targets", [] {
+    std::vector<std::string_view> names;
+    for (const cpu::Target& target : cpu::usable_targets()) names.push_back(target.name);
+    return names;
+  });
 }
 
 }  // namespace normfuse

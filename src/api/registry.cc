@@ -3,11 +3,11 @@
 #include <atomic>
 #include <memory>
 
-#include "api/allocating.h"
 #include "api/registry.h"
 #include "core/float_mode.h"
 #include "ops/operators.h"
 #include "prototype/manifest.h"
+#include "support/allocating.h"
 #include "support/fail.h"
 
 namespace normfuse {

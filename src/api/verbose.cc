@@ -29,7 +29,7 @@ void run_and_report(std::string_view description, const Tiling& tiling, const Co
   const auto start = std::chrono::steady_clock::now();
   run();
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
-  const int threads = std::min(tiling.threads, usable_workers(pool_or_default(context.threads)));
+  const int threads = std::min(tiling.threads, usable_workers(pool_or_default(context.pool)));
   const std::string line = concat("normfuse: ", description, " target=", tiling.target,
                                   " mode=", tiling.mode, " (", tiling.reason, ") key=", tiling.key,
                                   " threads=", threads, " streaming=", tiling.streaming,

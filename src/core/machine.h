@@ -1,8 +1,7 @@
-// What Linux says of the caches and of this process.
+// What Linux says of the caches.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 namespace normfuse {
@@ -24,11 +23,5 @@ Caches read_caches(const std::string& root);
 
 /// This machine's, read once.
 const Caches& caches();
-
-/// The tightest quota of the process's cgroup (v1 or v2) and its ancestors, in CPUs rounded up.
-std::optional<int> read_cpu_quota(const std::string& root);
-
-/// Whether this process is a forked copy of its parent, rather than a program started afresh.
-bool is_forked_without_exec(const std::string& root);
 
 }  // namespace normfuse

@@ -6,10 +6,9 @@
 
 #include "core/float_mode.h"
 #include "normfuse/threads.h"
+#include "support/limits.h"
 
 namespace normfuse {
-
-inline constexpr int kMaxThreads = 1024;
 
 inline ThreadPool& pool_or_default(ThreadPool* pool) {
   return pool != nullptr ? *pool : get_thread_pool();

@@ -5,6 +5,7 @@
 #include "core/layout.h"
 #include "core/memory.h"
 #include "cuda/runtime.h"
+#include "support/allocating.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -18,7 +19,7 @@ void release(const TensorView& view, std::size_t bytes) noexcept {
 }  // namespace
 
 std::vector<Device> devices() {
-  std::vector<Device> all(1 + cuda::census().devices);
+  auto all = allocating("devices", [] { return std::vector<Device>(1 + cuda::census().devices); });
   for (std::size_t i = 1; i < all.size(); ++i) all[i] = {DeviceKind::cuda, static_cast<int>(i - 1)};
   return all;
 }

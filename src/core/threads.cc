@@ -1,30 +1,23 @@
 #include "normfuse/threads.h"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
-#include "core/machine.h"
 #include "core/parallel.h"
+#include "support/allocating.h"
 #include "support/environment.h"
 #include "support/fail.h"
+#include "support/fork.h"
+#include "support/process.h"
 
 namespace normfuse {
 namespace {
 
 std::atomic<int> requested_threads = 0;
 std::atomic<ThreadPool*> host_pool = nullptr;
-std::atomic<bool> in_forked_child = false;
-
-// libgomp waits for ever on threads that a fork left behind, whoever started them. So this runs on
-// loading, and also asks whether the fork has happened already.
-[[gnu::constructor]] void watch_for_forks() {
-  in_forked_child = is_forked_without_exec("");
-  pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
-}
 
 // 0 when the user has not said.
 int chosen_threads() {
@@ -70,9 +63,7 @@ class OpenMpPool final : public ThreadPool {
   }
 
  private:
-  static bool must_be_serial() {
-    return in_forked_child.load(std::memory_order_relaxed) || omp_in_parallel() != 0;
-  }
+  static bool must_be_serial() { return is_forked_child() || omp_in_parallel() != 0; }
 };
 
 }  // namespace
@@ -97,7 +88,9 @@ int usable_workers(const ThreadPool& pool) {
   return std::clamp(pool.worker_count(), 1, chosen != 0 ? chosen : kMaxThreads);
 }
 
-int get_num_threads() { return usable_workers(get_thread_pool()); }
+int get_num_threads() {
+  return allocating("get_num_threads", [] { return usable_workers(get_thread_pool()); });
+}
 
 void set_num_threads(int count) {
   if (count < 0 || count > kMaxThreads) {

@@ -52,7 +52,7 @@ void ElementLoop::run(InputData inputs, OutputData outputs, const Context& conte
   if (count == 0) return;
   const Sources base{static_cast<const std::byte*>(inputs.front()),
                      static_cast<const std::byte*>(inputs.back())};
-  parallel_ranges(context.threads, tiling_.threads, (count - 1) / kSpanBlock + 1,
+  parallel_ranges(context.pool, tiling_.threads, (count - 1) / kSpanBlock + 1,
                   [&](std::int64_t first, std::int64_t last) {
                     run_range(base, first * kSpanBlock, std::min(last * kSpanBlock, count),
                               static_cast<std::byte*>(outputs[0]));

@@ -139,14 +139,13 @@ void ImageCopy::run(InputData inputs, OutputData outputs, const Context& context
                     static_cast<std::byte*>(outputs[0]));
   };
   const std::int64_t count = from_.images * strips_per_image_ * patches_.channels * patches_.pixels;
-  parallel_ranges(
-      context.threads, tiling_.threads, count, [&](std::int64_t first, std::int64_t last) {
-        for (std::int64_t index = first; index < last; ++index) {
-          const bool looks_ahead = stream_ != nullptr && index + 1 < last;
-          run_patch(patch(index), looks_ahead ? prefetcher_of(patch(index + 1)) : RunPrefetcher());
-        }
-        if (stream_ != nullptr) flush_streaming_stores();
-      });
+  parallel_ranges(context.pool, tiling_.threads, count, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t index = first; index < last; ++index) {
+      const bool looks_ahead = stream_ != nullptr && index + 1 < last;
+      run_patch(patch(index), looks_ahead ? prefetcher_of(patch(index + 1)) : RunPrefetcher());
+    }
+    if (stream_ != nullptr) flush_streaming_stores();
+  });
 }
 
 void ImageCopy::run_patch(const Region& patch, RunPrefetcher prefetcher) const {

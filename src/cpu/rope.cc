@@ -129,7 +129,7 @@ void RopeKernel::run(InputData inputs, OutputData outputs, const Context& contex
   const std::int64_t most =
       stream_ != nullptr ? SequentialOutput::kMostStreamedBytes / row_bytes_ : rows_.count();
   parallel_ranges(
-      context.threads, tiling_.threads, rows_.count(), [&](std::int64_t first, std::int64_t last) {
+      context.pool, tiling_.threads, rows_.count(), [&](std::int64_t first, std::int64_t last) {
         SequentialOutput output(static_cast<std::byte*>(outputs[0]) + first * row_bytes_, stream_);
         StridedWalk::Cursor cursor(rows_, first);
         RopeRows rows{{}, rows_.run_strides(), nullptr, 0, static_cast<std::size_t>(tiling_.cols)};

@@ -82,7 +82,7 @@ std::size_t TileChain::share_buffers() {
 void TileChain::run(InputData inputs, OutputData outputs, const Context& context) const {
   const std::int64_t count = inputs_.front().walk.count();
   if (count == 0) return;
-  parallel_ranges(context.threads, tiling_.threads, (count - 1) / tile_ + 1,
+  parallel_ranges(context.pool, tiling_.threads, (count - 1) / tile_ + 1,
                   [&](std::int64_t first, std::int64_t last) {
                     run_range(inputs, first * tile_, std::min(last * tile_, count),
                               static_cast<std::byte*>(outputs[0]));

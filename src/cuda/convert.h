@@ -57,13 +57,13 @@ struct Bits {
     Bits bits;
     NORMFUSE_UNROLL
     for (std::size_t i = 0; i < kWords; i += 4)
-      load_16(aligned + i * 4 / sizeof(T), &bits.words[i]);
+      load_16(&aligned[i * 4 / sizeof(T)], &bits.words[i]);
     return bits;
   }
 
   NORMFUSE_DEVICE void store(T* aligned) const {
     NORMFUSE_UNROLL
-    for (std::size_t i = 0; i < kWords; i += 4) store_16(&words[i], aligned + i * 4 / sizeof(T));
+    for (std::size_t i = 0; i < kWords; i += 4) store_16(&words[i], &aligned[i * 4 / sizeof(T)]);
   }
 
   NORMFUSE_DEVICE static Bits of(const Floats<kCount>& values) {

@@ -49,8 +49,9 @@ class LoadedKernel {
   void launch_grid(void* arguments, std::int64_t blocks, int threads, void* stream) const;
 
   std::string_view op_;
-  int device_ = 0;
-  Entry entry_ = nullptr;
+  // A build without CUDA reads neither.
+  [[maybe_unused]] int device_ = 0;
+  [[maybe_unused]] Entry entry_ = nullptr;
   std::int64_t most_blocks_ = 0;
 };
 

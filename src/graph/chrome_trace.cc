@@ -2,8 +2,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "api/allocating.h"
 #include "graph/printing.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace {

@@ -2,7 +2,6 @@
 #include <list>
 #include <mutex>
 
-#include "api/allocating.h"
 #include "api/context.h"
 #include "core/parallel.h"
 #include "graph/describe.h"
@@ -12,6 +11,8 @@
 #include "graph/run_checks.h"
 #include "graph/text.h"
 #include "graph/workspace.h"
+#include "support/allocating.h"
+#include "support/fork.h"
 
 namespace normfuse {
 
@@ -27,7 +28,7 @@ std::vector<TensorDesc> descs_of(Feeds feeds) {
   return descs;
 }
 
-const CompileOptions& checked(const CompileOptions& options) {
+CompileOptions checked(CompileOptions options) {
   if (options.max_plans == 0)
     fail(ErrorCode::invalid_argument, "Graph: max_plans is 0, but must be at least 1");
   for (const Pass pass : options.skip) {
@@ -58,7 +59,7 @@ class CompiledGraph::State {
   }
 
   std::shared_ptr<const Execution> find(Feeds feeds, const Context& context) {
-    const int threads = usable_workers(pool_or_default(context.threads));
+    const int threads = usable_workers(pool_or_default(context.pool));
     const auto matches = [&](const Cached& cached) {
       return cached.threads == threads &&
              std::ranges::equal(cached.feeds, feeds, {}, {}, &ConstTensorView::desc);
@@ -88,7 +89,7 @@ class CompiledGraph::State {
     WorkspacePool::Lease lease(workspaces_, execution.workspace_size() - from_caller);
     if (!has_workspace) memory.workspace = lease.bytes();
     for (std::size_t i = 0; i < execution.step_count(); ++i)
-      execution.run_step(i, memory, context.threads);
+      execution.run_step(i, memory, context.pool);
   }
 
   const CompileOptions options;
@@ -101,7 +102,7 @@ class CompiledGraph::State {
     std::shared_ptr<const Execution> execution{};
   };
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   /// The one used last comes first.
   std::list<Cached> cache_;
   WorkspacePool workspaces_;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "api/allocating.h"
 #include "graph/printing.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "api/allocating.h"
 #include "api/registry.h"
 #include "graph/inference.h"
 #include "graph/text.h"
 #include "normfuse/elementwise.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 

@@ -76,7 +76,7 @@ Profile measure_profile(const Program& written, const CompileOptions& compile_op
   if (options.runs < 1)
     fail(ErrorCode::invalid_argument, "Graph: runs is ", options.runs, ", but must be at least 1");
   check_feeds(written, feeds);
-  ThreadPool& threads = pool_or_default(options.threads);
+  ThreadPool& threads = pool_or_default(options.pool);
   Stopwatch before(optimise(written, {.skip = passes()}), feeds, threads);
   Stopwatch after(optimise(written, compile_options), feeds, threads);
   for (int run = 0; run < options.runs; ++run) {

@@ -73,11 +73,7 @@ struct Value {
 /// Runs `body`, and puts the node's name before any Error.
 template <class Body>
 auto at_node(const Node& node, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    fail(error.code(), node.title(), ": ", error.what());
-  }
+  return concerning([&] { return node.title(); }, body);
 }
 
 struct Program {

@@ -1,6 +1,6 @@
 // Schedules and profiles as plain text.
-#include "api/allocating.h"
 #include "graph/printing.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace {

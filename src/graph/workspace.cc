@@ -1,5 +1,7 @@
 #include "graph/workspace.h"
 
+#include "support/limits.h"
+
 namespace normfuse::graph {
 
 WorkspacePool::Lease::Lease(WorkspacePool& pool, std::uint64_t bytes) : pool_(pool) {
@@ -11,9 +13,7 @@ WorkspacePool::Lease::Lease(WorkspacePool& pool, std::uint64_t bytes) : pool_(po
   if (!held_.empty() && held_.front().size_bytes() >= bytes) return;
   held_.clear();
   // A sequence that grows by a token per run should not fault in new memory each time.
-  const auto kibibytes = static_cast<std::int64_t>((bytes + bytes / 8) / 1024 + 1);
-  const std::int64_t blocks = kibibytes / kMaxLength + 1;
-  held_.emplace_back(DType::uint8, Dims{blocks, (kibibytes - 1) / blocks + 1, 1024});
+  held_.emplace_back(DType::uint8, shape_for_bytes(bytes + bytes / 8));
 }
 
 WorkspacePool::Lease::~Lease() {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "normfuse/tensor.h"
+#include "support/fork.h"
 
 namespace normfuse::graph {
 
@@ -30,7 +31,7 @@ class WorkspacePool {
   };
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<Tensor> idle_;
 };
 

@@ -46,8 +46,6 @@ double Race::run_round() {
 
 double Race::subject_seconds() const { return median(lanes_.front().seconds); }
 
-double Race::rival_seconds() const { return median(best_rival().seconds); }
-
 double Race::ratio() const {
   std::vector<double> ratios = best_rival().seconds;
   for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= lanes_.front().seconds[i];

@@ -20,7 +20,6 @@ class Race {
 
   // Medians over the rounds so far. The rival is the one with the best median.
   double subject_seconds() const;
-  double rival_seconds() const;
   /// The rival's time over the subject's, round by round: above 1 when the subject is faster.
   double ratio() const;
 

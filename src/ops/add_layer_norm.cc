@@ -1,6 +1,7 @@
 #include "ops/norm_call.h"
 #include "ops/norm_ports.h"
 #include "ops/operators.h"
+#include "prototype/rules.h"
 
 namespace normfuse {
 namespace {
@@ -24,7 +25,7 @@ Prototype declare_add_layer_norm() {
       .input(like("x1", "x2", "The second addend."))
       .input(gamma_of("x1"))
       .input(beta_of("x1"))
-      .input(weights("x1", "bias", "A third addend.").row_or_whole_of("x1").optional())
+      .input(PortRules::row_or_whole_of("x1", weights("x1", "bias", "A third addend.").optional()))
       .output(result({"x1", "x2"}, "y", "The result."))
       .output(mean_of("x1").optional())
       .output(rstd_of("x1").optional())

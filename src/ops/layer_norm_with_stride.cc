@@ -153,9 +153,9 @@ Prototype declare_layer_norm_with_stride() {
       .planner(plan)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .only_on({Product::ascend910b, Product::ascend910_93})
-      .input(activation("x", "The view's shape, and the address of the buffer that it lies in.")
-                 .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})
-                 .placed_by_kernel())
+      .input(PortRules::placed_by_kernel(
+          activation("x", "The view's shape, and the address of the buffer that it lies in.")
+              .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})))
       .input(row_of_weights("gamma", "The weights, of shape [1, n]."))
       .input(row_of_weights("beta", "Added after gamma is applied, of shape [1, n]."))
       .input(Port("xStrides",

@@ -90,7 +90,7 @@ NormKernel::NormKernel(const NormCall& call, const NormWork& work, const PlanOpt
 
 void NormKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
   const cpu::Addresses base = call_.addresses(inputs, outputs);
-  parallel_ranges(context.threads, engine_.row_threads(), engine_.tiling().rows,
+  parallel_ranges(context.pool, engine_.row_threads(), engine_.tiling().rows,
                   [&](std::int64_t first, std::int64_t last) {
                     engine_.run(base, first, last, context);
                     engine_.finish_thread();

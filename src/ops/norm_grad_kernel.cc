@@ -61,18 +61,17 @@ class NormGradKernel final : public Kernel {
     if (goes_in_strips_ && run_in_strips(base, context)) return;
     const Sums sums = sums_in(context, 0, work_.cols);
 
-    parallel_ranges(context.threads, engine_.row_threads(), bands_.count,
-                    [&](auto first, auto last) {
-                      for (std::int64_t band = first; band < last; ++band) {
-                        run_band(band, base, sums, context);
-                      }
-                      engine_.finish_thread();
-                    });
+    parallel_ranges(context.pool, engine_.row_threads(), bands_.count, [&](auto first, auto last) {
+      for (std::int64_t band = first; band < last; ++band) {
+        run_band(band, base, sums, context);
+      }
+      engine_.finish_thread();
+    });
 
     const std::int64_t rows_in_last = work_.rows - (bands_.count - 1) * bands_.rows_each;
     const auto threads = static_cast<int>(std::min<std::size_t>(
         engine_.tiling().threads, (dgamma_bytes_ + dbeta_bytes_) / kSumBytesPerThread));
-    parallel_ranges(context.threads, threads, work_.cols,
+    parallel_ranges(context.pool, threads, work_.cols,
                     [&](auto first, auto last) { sums.total(first, last, rows_in_last, base, 0); });
   }
 
@@ -105,7 +104,7 @@ class NormGradKernel final : public Kernel {
     cpu::RowStatistics statistics;
     if (!engine_.sum_rows(base, statistics, context)) return false;
     const std::int64_t strips = (work_.cols + kStripCols - 1) / kStripCols;
-    parallel_ranges(context.threads, engine_.tiling().threads, strips, [&](auto first, auto last) {
+    parallel_ranges(context.pool, engine_.tiling().threads, strips, [&](auto first, auto last) {
       for (std::int64_t column = first * kStripCols; column < last * kStripCols;
            column += kStripCols) {
         const std::int64_t count = std::min(kStripCols, work_.cols - column);

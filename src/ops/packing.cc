@@ -76,7 +76,7 @@ class PackingKernel final : public Kernel {
     }
     kernel_->run(
         {addresses.data(), inputs.size()}, outputs,
-        {context.workspace.subspan(padding + packed_bytes_), context.threads, context.stream});
+        {context.workspace.subspan(padding + packed_bytes_), context.pool, context.stream});
   }
 
   std::size_t workspace_size() const override {

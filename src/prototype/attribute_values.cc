@@ -16,12 +16,12 @@ using TensorValue = std::shared_ptr<const Tensor>;
 using Need = std::optional<std::string>;
 
 AttributeKind kind_of(const AttributeValue& value) {
-  return static_cast<AttributeKind>(value.index());
+  return static_cast<AttributeKind>(held(value).index());
 }
 
 double number_in(const AttributeValue& value) {
-  const auto* integer = std::get_if<std::int64_t>(&value);
-  return integer != nullptr ? static_cast<double>(*integer) : std::get<double>(value);
+  const auto* integer = value.get_if<std::int64_t>();
+  return integer != nullptr ? static_cast<double>(*integer) : std::get<double>(held(value));
 }
 
 bool is_of_kind(const AttributeValue& value, AttributeKind kind) {
@@ -33,7 +33,7 @@ bool is_of_kind(const AttributeValue& value, AttributeKind kind) {
 [[gnu::cold]] Need need_a_choice(const AttributeRules& rules) {
   std::vector<std::string> texts;
   for (const AttributeValue& choice : *rules.choices) {
-    const auto* text = std::get_if<std::string>(&choice);
+    const auto* text = choice.get_if<std::string>();
     texts.push_back(text != nullptr ? *text : text_of_value(choice));
   }
   return concat("be ", join(texts));
@@ -83,16 +83,16 @@ Need find_need(const AttributeRules& rules, const AttributeValue& value) {
     case AttributeKind::floating:
       return find_need_of_number(rules, value);
     case AttributeKind::integer_list:
-      return find_need(rules, std::get<Integers>(value));
+      return find_need(rules, std::get<Integers>(held(value)));
     case AttributeKind::float_list:
-      return find_need(rules, std::get<Floats>(value));
+      return find_need(rules, std::get<Floats>(held(value)));
     case AttributeKind::string:
       if (rules.choices && std::ranges::find(*rules.choices, value) == rules.choices->end()) {
         return need_a_choice(rules);
       }
       break;
     case AttributeKind::tensor:
-      if (const auto& tensor = std::get<TensorValue>(value);
+      if (const auto& tensor = std::get<TensorValue>(held(value));
           !tensor || tensor->dtype() == DType::none) {
         return "be a tensor";
       }
@@ -127,7 +127,7 @@ std::string text_of_value(const AttributeValue& value) {
       return text_of(held);
     }
   };
-  return std::visit(show, value);
+  return std::visit(show, held(value));
 }
 
 std::optional<std::string> find_fault(const AttributeRules& rules, const AttributeValue& value) {
@@ -195,29 +195,30 @@ AttributeValues::Value AttributeValues::keep(const AttributeRules& rules,
                                              const AttributeValue& value) {
   switch (rules.kind) {
     case AttributeKind::integer:
-      return std::get<std::int64_t>(value);
+      return std::get<std::int64_t>(held(value));
     case AttributeKind::floating:
       return static_cast<float>(number_in(value));
     case AttributeKind::boolean:
-      return std::get<bool>(value);
+      return std::get<bool>(held(value));
     case AttributeKind::string:
       // A choice is in the registry already, which saves an allocation.
-      if (!rules.choices) return std::string_view(own(std::get<std::string>(value)));
-      return std::string_view(std::get<std::string>(*std::ranges::find(*rules.choices, value)));
+      if (!rules.choices) return std::string_view(own(std::get<std::string>(held(value))));
+      return std::string_view(
+          std::get<std::string>(held(*std::ranges::find(*rules.choices, value))));
     case AttributeKind::integer_list:
-      return std::span(own(std::get<Integers>(value)));
+      return std::span(own(std::get<Integers>(held(value))));
     case AttributeKind::float_list: {
       const auto narrow = [](const auto& list) {
         return std::vector<float>(list.begin(), list.end());
       };
-      const auto* integers = std::get_if<Integers>(&value);
+      const auto* integers = value.get_if<Integers>();
       return std::span(
-          own(integers != nullptr ? narrow(*integers) : narrow(std::get<Floats>(value))));
+          own(integers != nullptr ? narrow(*integers) : narrow(std::get<Floats>(held(value)))));
     }
     case AttributeKind::tensor:
       break;
   }
-  return own(std::get<TensorValue>(value)).get();
+  return own(std::get<TensorValue>(held(value))).get();
 }
 
 }  // namespace normfuse

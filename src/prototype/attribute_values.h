@@ -13,6 +13,15 @@
 
 namespace normfuse {
 
+struct detail::AttributeAccess {
+  static const auto& held(const AttributeValue& value) { return value.held_; }
+};
+
+/// The variant inside, whose alternatives are in the order of AttributeKind.
+inline const auto& held(const AttributeValue& value) {
+  return detail::AttributeAccess::held(value);
+}
+
 /// The kind of a list's items, or else the kind itself.
 AttributeKind item_kind(AttributeKind kind);
 

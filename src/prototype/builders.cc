@@ -112,9 +112,9 @@ Port& Port::trailing_axes_of(std::string input) {
   return *this;
 }
 
-Port& Port::row_or_whole_of(std::string input) {
-  tie_shape(edit(rules_), ShapeRule::row_or_whole, std::move(input));
-  return *this;
+Port PortRules::row_or_whole_of(std::string input, Port port) {
+  tie_shape(edit(port.rules_), ShapeRule::row_or_whole, std::move(input));
+  return port;
 }
 
 Port& Port::one_per_row_of(std::string input) {
@@ -144,9 +144,9 @@ Port& Port::any_strides() {
   return *this;
 }
 
-Port& Port::placed_by_kernel() {
-  edit(rules_).layout = Layout::placed_by_kernel;
-  return *this;
+Port PortRules::placed_by_kernel(Port port) {
+  edit(port.rules_).layout = Layout::placed_by_kernel;
+  return port;
 }
 
 Port& Port::on_host() {

@@ -131,9 +131,13 @@ CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inp
          of.products.empty() ? "no product" : join(of.products));
   }
   const PortChecker checker(*this, unknowns);
-  checker.check_count("inputs", of.inputs, given_inputs.size());
+  const auto left_off =
+      std::span(of.inputs).subspan(std::min(given_inputs.size(), of.inputs.size()));
+  if (left_off.empty() || !std::ranges::all_of(left_off, &PortRules::is_optional))
+    checker.check_count("inputs", of.inputs, given_inputs.size());
   if (!given_outputs.empty()) checker.check_count("outputs", of.outputs, given_outputs.size());
   for (const TensorDesc& input : given_inputs) input_descs.push_back(input);
+  while (input_descs.size() < of.inputs.size()) input_descs.push_back(TensorDesc());
   for (std::size_t i = 0; i < of.outputs.size(); ++i) {
     output_descs.push_back(given_outputs.empty() ? TensorDesc() : given_outputs[i]);
   }

@@ -22,24 +22,24 @@ Json number(double value, const AttributeRules& rules) {
 }
 
 Json to_json(const AttributeValue& value, const AttributeRules& rules) {
-  const auto convert = [&]<class T>(const T& held) -> Json {
+  const auto convert = [&]<class T>(const T& item) -> Json {
     if constexpr (std::is_same_v<T, double>) {
-      return number(held, rules);
+      return number(item, rules);
     } else if constexpr (std::is_same_v<T, std::int64_t>) {
-      return item_kind(rules.kind) == AttributeKind::integer ? Json(held)
-                                                             : Json(static_cast<double>(held));
+      return item_kind(rules.kind) == AttributeKind::integer ? Json(item)
+                                                             : Json(static_cast<double>(item));
     } else if constexpr (std::is_same_v<T, std::vector<double>>) {
       Json list = Json::array();
-      for (const double item : held) list.push_back(number(item, rules));
+      for (const double each : item) list.push_back(number(each, rules));
       return list;
     } else if constexpr (std::is_same_v<T, std::shared_ptr<const Tensor>>) {
-      return {{"dtype", name_of(held->dtype())},
-              {"shape", std::vector(held->shape().begin(), held->shape().end())}};
+      return {{"dtype", name_of(item->dtype())},
+              {"shape", std::vector(item->shape().begin(), item->shape().end())}};
     } else {
-      return held;
+      return item;
     }
   };
-  return std::visit(convert, value);
+  return std::visit(convert, held(value));
 }
 
 template <class Items, class Convert>

@@ -53,6 +53,14 @@ enum class ShapeRule {
 enum class Layout { contiguous, dense_rows, any_strides, placed_by_kernel };
 
 struct PortRules {
+  // Two rules that only built-in operators have.
+
+  /// The shape of one row of that input, or of all of it.
+  static Port row_or_whole_of(std::string input, Port port);
+  /// For an input whose real address and strides only a run can tell. The kernel must check them,
+  /// and each front end where the buffer ends.
+  static Port placed_by_kernel(Port port);
+
   /// `dtype.allowed`, or what takes its place there.
   const std::vector<DType>& dtypes_on(std::optional<Product> product) const {
     if (!product) return dtype.allowed;

@@ -118,7 +118,7 @@ void find_row_axes(CheckedCall& call, std::size_t rows_input) {
   if (call.axes_of_row || has_weights) return;
   const auto axes = std::ranges::find(call.rules.attributes, attribute, &AttributeRules::name);
   const bool has_default = axes != call.rules.attributes.end() && axes->default_value;
-  call.axes_of_row = has_default ? std::get<std::int64_t>(*axes->default_value) : 1;
+  call.axes_of_row = has_default ? std::get<std::int64_t>(held(*axes->default_value)) : 1;
 }
 
 void check_rows(const CheckedCall& call, const PortRules& port, const Dims& shape) {

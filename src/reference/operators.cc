@@ -1,6 +1,7 @@
 #include "reference/operators.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "reference/mappings.h"
 #include "reference/norms.h"
@@ -11,9 +12,11 @@ namespace {
 using Views = ListView<ConstTensorView>;
 
 template <class T>
-T value_or(const Attributes& attributes, std::string_view name, T absent) {
+T value_or(const Attributes& attributes, std::string_view name, const T& absent) {
   const auto found = std::ranges::find(attributes, name, &Attribute::name);
-  return found != attributes.end() ? std::get<T>(found->value) : absent;
+  if (found == attributes.end()) return absent;
+  if (const T* value = found->value.template get_if<T>()) return *value;
+  throw std::invalid_argument("the reference got an attribute of the wrong type");
 }
 
 // The first enumerator if it is absent.

@@ -5,19 +5,15 @@
 #include <cstdlib>
 
 #include "support/fail.h"
+#include "support/text.h"
 
 namespace normfuse {
 namespace {
 
 std::string_view read_trimmed(const char* name) {
-  constexpr std::string_view kSpace = " \t\r\n";
   const char* raw = std::getenv(name);
-  std::string_view value = raw == nullptr ? "" : raw;
-  value.remove_prefix(std::min(value.find_first_not_of(kSpace), value.size()));
-  return value.substr(0, value.find_last_not_of(kSpace) + 1);
+  return trimmed(raw == nullptr ? "" : raw);
 }
-
-char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 }  // namespace
 

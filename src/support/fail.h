@@ -60,4 +60,19 @@ template <class... Parts>
   throw Error(code, concat(parts...));
 }
 
+/// Runs `body`, and puts `subject` before the message of any Error. A function as the subject is
+/// called only then.
+template <class Subject, class Body>
+auto concerning(const Subject& subject, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    if constexpr (std::invocable<Subject>) {
+      fail(error.code(), subject(), ": ", error.what());
+    } else {
+      fail(error.code(), subject, ": ", error.what());
+    }
+  }
+}
+
 }  // namespace normfuse

@@ -39,10 +39,10 @@ class PlanCache {
   static bool is_same(const Attribute& a, const Attribute& b) {
     const auto is_negative = [](double number) { return std::signbit(number); };
     if (a != b) return false;
-    if (const auto* number = std::get_if<double>(&a.value))
-      return is_negative(*number) == is_negative(std::get<double>(b.value));
-    const auto* list = std::get_if<std::vector<double>>(&a.value);
-    return list == nullptr || std::ranges::equal(*list, std::get<std::vector<double>>(b.value), {},
+    if (const auto* number = a.value.get_if<double>())
+      return is_negative(*number) == is_negative(*b.value.get_if<double>());
+    const auto* list = a.value.get_if<std::vector<double>>();
+    return list == nullptr || std::ranges::equal(*list, *b.value.get_if<std::vector<double>>(), {},
                                                  is_negative, is_negative);
   }
 

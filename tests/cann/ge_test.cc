@@ -1,102 +1,18 @@
 // GE's graphs, as a client builds and runs them.
-#include <gmock/gmock.h>
-
 #include <cmath>
 #include <cstring>
 #include <mutex>
-#include <thread>
 
-#include "all_ops.h"
-#include "cann/client.h"
+#include "cann/ge_client.h"
 #include "cann/ge_operators.h"
-#include "ge/ge_api.h"
-#include "normfuse/normfuse.h"
 
-namespace ge {
-
+namespace ge::test {
 namespace {
-using normfuse::Float16;
-using normfuse::test::succeeded;
+
 using testing::ElementsAre;
 using testing::FloatNear;
 using testing::HasSubstr;
 using testing::Pointwise;
-using Floats = std::vector<float>;
-using Options = std::map<AscendString, AscendString>;
-
-testing::AssertionResult ok(Status status) { return succeeded(static_cast<int>(status)); }
-
-testing::AssertionResult refused(Status status, const std::string& text) {
-  return normfuse::test::failed(static_cast<int>(status), -1, text);
-}
-
-template <class T>
-Tensor tensor(DataType type, const Shape& shape, const std::vector<T>& values,
-              Format format = FORMAT_ND) {
-  return {TensorDesc(shape, format, type), reinterpret_cast<const uint8_t*>(values.data()),
-          values.size() * sizeof(T)};
-}
-
-Tensor floats(const Floats& values) {
-  return tensor(DT_FLOAT, Shape({std::ssize(values)}), values);
-}
-
-Tensor halves(const Shape& shape, const Floats& values) {
-  return tensor(DT_FLOAT16, shape, std::vector<Float16>(values.begin(), values.end()));
-}
-
-template <class T = float>
-std::vector<T> values_of(const Tensor& result) {
-  const auto* first = reinterpret_cast<const T*>(result.GetData());
-  return {first, first + result.GetSize() / sizeof(T)};
-}
-
-Floats widened(const Tensor& result) {
-  const std::vector<Float16> values = values_of<Float16>(result);
-  return {values.begin(), values.end()};
-}
-
-op::Data data(const char* name, const Shape& shape = Shape({-1}), DataType type = DT_FLOAT) {
-  op::Data node(name);
-  EXPECT_TRUE(ok(node.update_input_desc_x(TensorDesc(shape, FORMAT_ND, type))));
-  return node;
-}
-
-op::Add add(const char* name, const Operator& a, const Operator& b) {
-  return op::Add(name).set_input_x1(a).set_input_x2(b);
-}
-
-Graph graph_of(const std::vector<Operator>& inputs, const std::vector<Operator>& outputs) {
-  return Graph().SetInputs(inputs).SetOutputs(outputs);
-}
-
-class Ge : public testing::Test {
- protected:
-  Ge() { restart(); }
-  ~Ge() override {
-    unsetenv("NORMFUSE_SOC");
-    unsetenv("NORMFUSE_ROUNDING");
-    restart();
-    GEFinalize();
-  }
-
-  void restart() {
-    EXPECT_TRUE(ok(GEInitialize({{"ge.exec.deviceId", "0"}})));
-    session_ = std::make_unique<Session>(Options());
-    GEGetErrorMsg();
-  }
-
-  Status add_graph(const Graph& graph) { return session_->AddGraph(++id_, graph); }
-  Status run(const std::vector<Tensor>& inputs) { return session_->RunGraph(id_, inputs, out_); }
-  Status run(const Graph& graph, const std::vector<Tensor>& inputs) {
-    const Status added = add_graph(graph);
-    return added != SUCCESS ? added : run(inputs);
-  }
-
-  std::unique_ptr<Session> session_;
-  uint32_t id_ = 0;
-  std::vector<Tensor> out_;
-};
 
 TEST_F(Ge, ShapesAndTensors) {
   EXPECT_EQ(Shape({16, 64}).GetShapeSize(), 1024);
@@ -409,121 +325,5 @@ TEST_F(Ge, MistakesInBuildingNameTheNode) {
   EXPECT_TRUE(refused(adding(loop), "cycle"));
 }
 
-TEST_F(Ge, ASessionKeepsItsOwnCopy) {
-  {
-    Tensor value = floats({10});
-    auto constant = op::Const().set_attr_value(value);
-    std::memset(value.GetData(), 0, value.GetSize());
-    const auto x = data("x");
-    ASSERT_TRUE(ok(add_graph(graph_of({x}, {add("sum", x, constant)}))));
-    constant.set_attr_value(floats({20}));
-  }
-  out_ = {floats({1})};
-  ASSERT_TRUE(ok(run(out_)));
-  EXPECT_FALSE(session_->IsGraphNeedRebuild(id_));
-  const Graph other = graph_of({}, {op::Const().set_attr_value(floats({1}))});
-  EXPECT_TRUE(refused(session_->AddGraph(id_, other), "the id is taken"));
-  EXPECT_TRUE(ok(session_->RemoveGraph(id_)));
-  EXPECT_TRUE(refused(session_->RemoveGraph(id_), "not in this Session"));
-  session_.reset();
-  EXPECT_THAT(values_of(out_[0]), ElementsAre(11));
-}
-
-TEST_F(Ge, ALongChainIsBuiltRunAndFreed) {
-  constexpr int kLength = 100000;
-  const auto x = data("x");
-  Operator last = x;
-  for (int i = 0; i < kLength; ++i) last = add(nullptr, last, x);
-  ASSERT_TRUE(ok(run(graph_of({x}, {last}), {floats({1})})));
-  EXPECT_THAT(values_of(out_[0]), ElementsAre(kLength + 1));
-}
-
-TEST_F(Ge, OptionsAreChecked) {
-  EXPECT_TRUE(refused(GEInitialize({{"ge.exec.deviceId", "1"}}), "is \"1\", but must be 0"));
-  EXPECT_TRUE(refused(GEInitialize({{"ge.other", "1"}}), "\"ge.other\", but must be ge.exec"));
-  const auto x = data("x");
-  const Graph graph = graph_of({x}, {x});
-  Session bad(std::map<std::string, std::string>{{"ge.graphRunMode", "7"}});
-  EXPECT_TRUE(refused(bad.AddGraph(0, graph), "ge.graphRunMode is \"7\""));
-  EXPECT_TRUE(ok(GEFinalize()));
-  EXPECT_TRUE(refused(add_graph(graph), "between GEInitialize and GEFinalize"));
-}
-
-TEST_F(Ge, OnlyMixedPrecisionDropsARounding) {
-  const auto x = data("x");
-  const auto narrow = op::Cast().set_input_x(x).set_attr_dst_type(DT_FLOAT16);
-  const auto wide = op::Cast().set_input_x(narrow).set_attr_dst_type(DT_FLOAT);
-  const Graph graph = graph_of({x}, {add("sum", wide, wide)});
-  const auto result_with = [&](const Options& options) {
-    EXPECT_TRUE(ok(session_->AddGraph(++id_, graph, options)));
-    EXPECT_TRUE(ok(run({floats({2049})})));
-    return values_of(out_.at(0)).at(0);
-  };
-  EXPECT_EQ(result_with({}), 4096);
-  EXPECT_TRUE(ok(GEInitialize({{"ge.exec.precision_mode", "allow_mix_precision"}})));
-  session_ = std::make_unique<Session>(Options());
-  EXPECT_EQ(result_with({}), 4098);
-  EXPECT_EQ(result_with({{"ge.exec.precision_mode", "allow_fp32_to_fp16"}}), 4096);
-}
-
-TEST_F(Ge, TheEnvironmentSetsTheRounding) {
-  const op::Data x("x");
-  const op::Data gamma("gamma");
-  const Graph graph = graph_of({x, gamma}, {op::RmsNorm().set_input_x(x).set_input_gamma(gamma)});
-  // x * rstd is 1.41421, or as float16 1.41406. This weight puts a midpoint between them.
-  const Floats weights{1.0009765625, 1};
-  const double exact = std::sqrt(2.0);
-  const std::vector feeds{halves(Shape({2}), {64, 0}), halves(Shape({2}), weights)};
-  const float rounded_once = Float16(static_cast<float>(exact * weights[0]));
-  const float rounded_twice = Float16(Float16(static_cast<float>(exact)) * weights[0]);
-  ASSERT_NE(rounded_once, rounded_twice);
-
-  ASSERT_TRUE(ok(run(graph, feeds)));
-  EXPECT_EQ(widened(out_[0])[0], rounded_once);
-  setenv("NORMFUSE_ROUNDING", "llama", 1);
-  restart();
-  ASSERT_TRUE(ok(run(graph, feeds)));
-  EXPECT_EQ(widened(out_[0])[0], rounded_twice);
-  setenv("NORMFUSE_ROUNDING", "never", 1);
-  EXPECT_TRUE(refused(GEInitialize({}), "NORMFUSE_ROUNDING"));
-}
-
-TEST_F(Ge, TheProductJudgesTheGraphAsWritten) {
-  const auto x = data("x", Shape({-1}), DT_BF16);
-  const auto fused = op::AddRmsNormCast("f").set_input_x1(x).set_input_x2(x).set_input_gamma(x);
-  const auto norm = op::RmsNorm().set_input_x(add("sum", x, x)).set_input_gamma(x);
-  const auto cast = op::Cast().set_input_x(norm).set_attr_dst_type(DT_FLOAT);
-  const Tensor ones = tensor(DT_BF16, Shape({4}), std::vector<uint16_t>(4, 0x3F80));
-  EXPECT_TRUE(ok(run(graph_of({x}, {fused}), {ones})));
-  setenv("NORMFUSE_SOC", "kirinx90", 1);
-  restart();
-  EXPECT_TRUE(refused(run(graph_of({x}, {fused}), {ones}), "on kirinx90"));
-  ASSERT_TRUE(ok(run(graph_of({x}, {cast}), {ones})));
-  EXPECT_THAT(values_of(out_[0]), ElementsAre(1, 1, 1, 1));
-}
-
-TEST_F(Ge, ThreadsShareASessionAGraphAndAConstant) {
-  const auto ten = op::Const().set_attr_value(floats({10}));
-  const auto plus_ten = [&] {
-    const op::Data x;
-    return graph_of({x}, {add(nullptr, x, ten)});
-  };
-  ASSERT_TRUE(ok(session_->AddGraph(0, plus_ten())));
-  std::vector<std::jthread> threads;
-  for (uint32_t own = 1; own <= 4; ++own) {
-    threads.emplace_back([&, own] {
-      for (size_t length = 1; length <= 30; ++length) {
-        ASSERT_TRUE(ok(session_->AddGraph(own, plus_ten())));
-        for (const uint32_t id : {0U, own}) {
-          std::vector<Tensor> out;
-          ASSERT_TRUE(ok(session_->RunGraph(id, {floats(Floats(length, own))}, out)));
-          EXPECT_EQ(values_of(out[0]), Floats(length, own + 10));
-        }
-        ASSERT_TRUE(ok(session_->RemoveGraph(own)));
-      }
-    });
-  }
-}
-
 }  // namespace
-}  // namespace ge
+}  // namespace ge::test

@@ -62,6 +62,8 @@ void run_on_device(const Plan& plan, const Tensors& inputs, const Tensors& outpu
   Mirrors mirrors;
   std::vector<const void*> from;
   std::vector<void*> to;
+  from.reserve(inputs.size());
+  to.reserve(outputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     from.push_back(plan.inputs()[i].device == Device() ? inputs[i].data()
                                                        : mirrors.address_of(inputs[i]));

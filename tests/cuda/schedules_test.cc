@@ -182,7 +182,7 @@ TEST(CudaRefusals, OptionsThatAreForTheCpu) {
   EXPECT_TRUE(refused(
       [&] {
         Plan("RmsNorm", {x, {}})
-            .run({nullptr, nullptr}, {nullptr, nullptr}, {.threads = &get_thread_pool()});
+            .run({nullptr, nullptr}, {nullptr, nullptr}, {.pool = &get_thread_pool()});
       },
       ErrorCode::invalid_argument, "a GPU takes none"));
 }

@@ -119,6 +119,10 @@ def test_float64_is_explained_and_converted_on_request(cli):
     cli(call, "--float64-as", "float16")
     np.testing.assert_array_equal(np.load("out/x.npy"), x.astype(np.float16), strict=True)
     assert np.load("out/rstd.npy").dtype == np.float32
+    assert "no tensor is float64" in cli.refuses("plan RmsNorm x=out/x.npy --float64-as float16")
+    check = "check Cast x=out/x.npy dtype=float16 --float64-as float16"
+    cli(check, "y=x.npy")
+    assert "no tensor is float64" in cli.refuses(check, "y=out/x.npy")
 
 
 def edited_npy(old, new):

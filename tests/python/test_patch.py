@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
@@ -264,3 +265,18 @@ def test_what_does_not_match_is_left(module, reason):
 
 def test_a_model_that_is_itself_a_norm_is_left():
     assert "no parent" in str(patch(nn.LayerNorm(4)))
+
+
+def test_a_model_saved_by_the_first_release_loads():
+    """A pickle names private classes, so this holds them in place. Never write the file again."""
+    saved = Path(__file__).with_name("patched_0.1.0.pt")
+    model, x, wanted = torch.load(saved, weights_only=False)
+    assert [type(norm).__name__ for norm in model] == [
+        "PatchedLayerNorm",
+        "PatchedRMSNorm",
+        "LayerNorm",
+        "RMSNorm",
+    ]
+    torch.testing.assert_close(model(x), wanted)
+    normfuse.torch.unpatch(model)
+    torch.testing.assert_close(model(x), wanted)

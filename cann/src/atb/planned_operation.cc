@@ -115,7 +115,7 @@ void PlannedOperation::check_bounds(const atb::VariantPack& pack, const Plan& pl
     std::int64_t offset = 0;
     if (i == 0 && recipe_.is_strided) {
       const std::size_t last = recipe_.inputs.size() - 1;
-      view.desc = strided_view(view, input(last - 1), input(last)).desc;
+      view.desc = detail::strided_view(view, input(last - 1), input(last)).desc;
       std::int32_t given = 0;
       std::memcpy(&given, input(last).data, sizeof given);
       offset = given;

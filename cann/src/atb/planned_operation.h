@@ -9,6 +9,7 @@
 
 #include "atb/operation.h"
 #include "normfuse/plan.h"
+#include "support/fork.h"
 
 namespace normfuse::cann {
 
@@ -54,7 +55,7 @@ class PlannedOperation final : public atb::Operation {
   void check_bounds(const atb::VariantPack& pack, const Plan& plan) const;
 
   const OperationRecipe recipe_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   /// From the last Setup, if that succeeded.
   std::optional<Plan> plan_;
 };

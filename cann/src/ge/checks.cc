@@ -72,10 +72,13 @@ void check_product(const Translation& graph, const Schedule& written, Product pr
     if (attributes == graph.attributes.end()) continue;
     std::vector<TensorDesc> inputs;
     std::vector<TensorDesc> outputs;
+    inputs.reserve(node.inputs.size());
+    outputs.reserve(node.outputs.size());
     for (const Source& source : node.inputs) inputs.push_back(descs.of(source));
     for (const ScheduledNode::Output& output : node.outputs) outputs.push_back(output.desc);
-    about(node_text(node.name),
-          [&] { return Plan(node.op, inputs, outputs, attributes->second, {.product = product}); });
+    concerning(node_text(node.name), [&] {
+      return Plan(node.op, inputs, outputs, attributes->second, {.product = product});
+    });
   }
 }
 

@@ -12,7 +12,7 @@ namespace normfuse::cann {
 template <class Body>
 ge::Status locked_call(std::string_view function, const Body& body) noexcept {
   return ge_call(function, [&] {
-    const std::scoped_lock lock(ge::detail::graphs_mutex);
+    const std::scoped_lock lock(ge::detail::graphs_mutex());
     body();
   });
 }
@@ -20,7 +20,7 @@ ge::Status locked_call(std::string_view function, const Body& body) noexcept {
 /// For a setter that chains: keeps its first failure, for AddGraph to report.
 template <class Body>
 void edit(std::exception_ptr& mistake, const Body& body) noexcept {
-  const std::scoped_lock lock(ge::detail::graphs_mutex);
+  const std::scoped_lock lock(ge::detail::graphs_mutex());
   try {
     body();
   } catch (const std::exception&) {

@@ -80,7 +80,7 @@ Attributes attributes_of(const ge::detail::Node& node, const KernelNames& kernel
   for (const auto& entry : node.attributes) {
     const std::string& name = entry.first;
     const ge::AttrValue& value = entry.second.value;
-    about(concat("attribute ", name), [&] {
+    concerning(concat("attribute ", name), [&] {
       if (value.IsEmpty()) fail(ErrorCode::invalid_attribute, "it is required, but was not set");
       if (node.type == "Cast" && name == "dst_type") {
         translate_dst_type(node, value, attributes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <utility>
 
 #include "ge/edit.h"
@@ -168,6 +169,8 @@ void Operator::CreateDynamicPorts(Side side, const char* name, uint32_t count) {
            kMostPorts);
     }
     std::vector<detail::Port>& ports = ports_of(*node_, side);
+    // First, so that nothing can fail once the ports begin to change.
+    ports.reserve(ports.size() + count);
     const auto marker = std::ranges::find_if(ports, [&](const detail::Port& port) {
       return port.presence == Presence::dynamic && port.name == name;
     });
@@ -179,7 +182,7 @@ void Operator::CreateDynamicPorts(Side side, const char* name, uint32_t count) {
     }
     const std::size_t earlier = std::exchange(marker->made, count);
     const auto place = ports.erase(marker + 1, marker + 1 + earlier);
-    ports.insert(place, made.begin(), made.end());
+    ports.insert(place, std::move_iterator(made.begin()), std::move_iterator(made.end()));
   });
 }
 

@@ -71,7 +71,8 @@ std::vector<ge::Tensor> Program::run(const std::vector<ge::Tensor>& inputs) {
   std::vector<ConstTensorView> feeds;
   std::vector<TensorDesc> descs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    feeds.push_back(about(node_text(graph_.feeds[i].name), [&] { return view_of(inputs[i]); }));
+    feeds.push_back(
+        concerning(node_text(graph_.feeds[i].name), [&] { return view_of(inputs[i]); }));
     descs.push_back(feeds.back().desc);
   }
   std::vector<ge::Tensor> outputs;

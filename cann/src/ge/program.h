@@ -7,6 +7,7 @@
 #include "ge/translation.h"
 #include "normfuse/graph.h"
 #include "settings.h"
+#include "support/fork.h"
 
 namespace normfuse::cann {
 
@@ -37,7 +38,7 @@ class Program {
   const Translation graph_;
   const Product product_;
   const CompileOptions options_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   // The newest first, and at most `options_.max_plans` of each.
   std::deque<Variant> variants_;
   std::deque<Accepted> accepted_;

@@ -10,6 +10,7 @@
 #include "ge/state.h"
 #include "ge/status.h"
 #include "settings.h"
+#include "support/fork.h"
 
 using namespace normfuse;
 using namespace normfuse::cann;
@@ -40,7 +41,7 @@ class Initialisation {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::optional<CompileOptions> options_;
 };
 
@@ -73,7 +74,7 @@ class Session::State {
   }
 
   void check_usable() const {
-    if (mistake_) about("the Session was not made", [&] { std::rethrow_exception(mistake_); });
+    if (mistake_) concerning("the Session was not made", [&] { std::rethrow_exception(mistake_); });
     Initialisation::instance().options();
   }
 
@@ -114,7 +115,7 @@ class Session::State {
 
   CompileOptions options_;
   std::exception_ptr mistake_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   Programs programs_;
 };
 
@@ -128,15 +129,15 @@ Status Session::AddGraph(uint32_t id, const Graph& graph,
   return ge_call(__func__, [&] {
     state_->check_usable();
     const std::string& name = detail::Access::state(graph).name;
-    about(name.empty() ? graph_text(id) : concat(graph_text(id), " \"", name, "\""),
-          [&] { state_->add(id, graph, options); });
+    concerning(name.empty() ? graph_text(id) : concat(graph_text(id), " \"", name, "\""),
+               [&] { state_->add(id, graph, options); });
   });
 }
 
 Status Session::RemoveGraph(uint32_t id) {
   return ge_call(__func__, [&] {
     state_->check_usable();
-    about(graph_text(id), [&] { state_->remove(id); });
+    concerning(graph_text(id), [&] { state_->remove(id); });
   });
 }
 
@@ -146,7 +147,7 @@ Status Session::RunGraph(uint32_t id, const std::vector<Tensor>& inputs,
                          std::vector<Tensor>& outputs) {
   return ge_call(__func__, [&] {
     state_->check_usable();
-    outputs = about(graph_text(id), [&] { return state_->find(id)->run(inputs); });
+    outputs = concerning(graph_text(id), [&] { return state_->find(id)->run(inputs); });
   });
 }
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/fork.h"
 
 namespace ge {
 namespace detail {
@@ -58,7 +59,11 @@ struct Family {
 };
 
 /// Guards every node and graph: one constant may serve graphs that different threads build.
-inline std::mutex graphs_mutex;
+/// Never destroyed, since clients may build graphs in static constructors and destructors.
+inline normfuse::ForkSafeMutex& graphs_mutex() {
+  static auto* const mutex = new normfuse::ForkSafeMutex;
+  return *mutex;
+}
 
 struct GraphOutput {
   Operator op;

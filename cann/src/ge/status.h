@@ -25,16 +25,6 @@ ge::Status ge_call(std::string_view function, const Body& body) noexcept {
   }));
 }
 
-/// Puts `subject` before the message of any Error from `body`.
-template <class Body>
-auto about(std::string_view subject, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    fail(error.code(), subject, ": ", error.what());
-  }
-}
-
 inline std::string node_text(std::string_view name) { return concat("node \"", name, "\""); }
 
 }  // namespace normfuse::cann

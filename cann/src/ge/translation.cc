@@ -76,7 +76,7 @@ class Translator {
     // Adding a node reaches its sources, so the list grows.
     for (std::size_t done = 0; done < nodes_.size();) {
       const Node& node = *nodes_[done++];
-      about(node_text(node.name), [&] { add(node); });
+      concerning(node_text(node.name), [&] { add(node); });
     }
     order_feeds();
     for (const auto& output : state.outputs) add_results(*Access::node(output.op), output.ports);
@@ -95,16 +95,17 @@ class Translator {
 
   const Node& reach(const ge::Operator& op, std::string_view call) {
     if (op.IsEmpty()) fail(ErrorCode::missing_argument, call, " was given an empty Operator");
-    return reach(*Access::node(op));
+    const Node& node = *Access::node(op);
+    reach(node);
+    return node;
   }
 
-  const Node& reach(const Node& node) {
+  void reach(const Node& node) {
     const auto [entry, is_new] = by_name_.emplace(node.name, &node);
     if (entry->second != &node) {
       fail(ErrorCode::invalid_argument, "two operators are named \"", node.name, "\"");
     }
     if (is_new) nodes_.push_back(&node);
-    return node;
   }
 
   void list_input(const Node& node) {
@@ -184,7 +185,8 @@ class Translator {
         if (port->presence == Presence::optional) continue;
         fail(ErrorCode::missing_argument, "input ", port->name, " is not connected");
       }
-      const Node& from = reach(*port->source);
+      const Node& from = *port->source;
+      reach(from);
       const Source source(from.name, output_of(from, port->source_output).name);
       inputs[place_of(*port, "input", kernel.inputs)] = source;
       claim(node, "input", *port, source);
@@ -199,7 +201,7 @@ class Translator {
     const std::string where = concat(side, " ", port.name);
     Translation::Claim made{
         .port = concat(node_text(node.name), ": ", where), .value = value, .types = port.types};
-    if (port.desc) made.desc = about(where, [&] { return declared_by(*port.desc); });
+    if (port.desc) made.desc = concerning(where, [&] { return declared_by(*port.desc); });
     result_.claims.push_back(std::move(made));
   }
 
@@ -249,7 +251,7 @@ class Translator {
 }  // namespace
 
 Translation translate(const ge::Graph& graph, Rounding rounding) {
-  const std::scoped_lock lock(ge::detail::graphs_mutex);
+  const std::scoped_lock lock(ge::detail::graphs_mutex());
   return Translator(rounding).translate(graph);
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "api/allocating.h"
+#include "support/allocating.h"
 
 namespace normfuse {
 namespace graph {

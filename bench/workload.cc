@@ -1,4 +1,4 @@
-#include "measure/workload.h"
+#include "workload.h"
 
 #include <map>
 #include <random>
@@ -58,6 +58,7 @@ Workload::Workload(std::string op, DType dtype, std::int64_t rows, std::int64_t 
 
 Plan Workload::plan(const Attributes& attributes, const PlanOptions& options) const {
   std::vector<TensorDesc> descs;
+  descs.reserve(inputs.size());
   for (const Tensor& tensor : inputs) descs.push_back(tensor.desc());
   return {op_, descs, {}, attributes, options};
 }
@@ -65,6 +66,8 @@ Plan Workload::plan(const Attributes& attributes, const PlanOptions& options) co
 std::function<void()> Workload::runner(const Plan& plan) {
   std::vector<const void*> in;
   std::vector<void*> out;
+  in.reserve(inputs.size());
+  out.reserve(outputs.size());
   for (const Tensor& tensor : inputs) in.push_back(tensor.data());
   for (Tensor& tensor : outputs) out.push_back(tensor.data());
   return [=, workspace = std::vector<std::byte>(plan.workspace_size())]() mutable {

@@ -1,0 +1,44 @@
+// What `normfuse check` found, and how it says so.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "call.h"
+#include "judge.h"
+
+namespace normfuse::cli {
+
+struct Output {
+  std::size_t port;
+  std::string name;
+  Operand data;
+  Tolerance tolerance;
+  Finding finding{};
+};
+
+/// Sums over all outputs, under the promise. The least is the best. Tolerances differ among the
+/// roundings, so they only break ties.
+struct RoundingMatch {
+  std::int64_t beyond_tolerance = 0;
+  std::int64_t unequal = 0;
+  std::string rounding;
+
+  auto score() const { return std::pair(unequal, beyond_tolerance); }
+};
+
+struct Verdict {
+  std::string op;
+  std::vector<Output> outputs;
+  std::string rounding_asked;
+  /// Best first. Empty for an operator that has no roundings.
+  std::vector<RoundingMatch> matches;
+  Names unchecked;
+  bool passes;
+};
+
+void print_as_json(const Verdict& verdict);
+void print_as_text(const Verdict& verdict);
+
+}  // namespace normfuse::cli
