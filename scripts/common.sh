@@ -24,7 +24,7 @@ sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/de
     libgmock-dev) has_header gmock/gmock.h ;;
     libboost-context-dev) "${CXX:-c++}" -print-file-name=libboost_context.so | grep -q / ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
-    lib*-dev) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
+    lib*-dev | *:arm64 | g++-*) dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed' ;;
     *) command -v "$1" >/dev/null ;;
   esac
 }
@@ -43,6 +43,7 @@ require() {
     exit 1
   fi
   echo "Installing with apt: ${missing[*]}"
+  [[ ${missing[*]} != *:arm64* ]] || "${sudo[@]}" dpkg --add-architecture arm64
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
