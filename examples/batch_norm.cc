@@ -67,7 +67,7 @@ Dims blocked_shape(const Signature& call) {
 }
 
 Prototype declare_batch_norm() {
-  Prototype prototype("BatchNorm", "Normalises each channel with given statistics.");
+  Prototype prototype("acme_BatchNorm", "Normalises each channel with given statistics.");
   prototype.input(Port("x", "The images.").dtypes({DType::float32}).formats({Format::nchw}));
   for (const char* name : kPerChannel)
     prototype.input(Port(name, "One per channel.").dtype_of("x").rank(1, 1));
@@ -95,7 +95,7 @@ int main() {
   const std::array<float, 2> variance{1, 100};
   const TensorDesc two{DType::float32, {2}};
   const std::vector<Tensor> outputs =
-      call("BatchNorm",
+      call("acme_BatchNorm",
            {{x.data(), {DType::float32, {1, 2, 1, 2}, {}, Format::nchw}},
             {scale.data(), two},
             {offset.data(), two},

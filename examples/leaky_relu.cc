@@ -19,13 +19,14 @@ void leaky_relu(const Signature& call, InputData inputs, OutputData outputs,
 
 void show(const char* title, const Attributes& attributes) {
   const std::array x{-2.0F, 3.0F};
-  const std::vector<Tensor> y = call("LeakyRelu", {{x.data(), {DType::float32, {2}}}}, attributes);
+  const std::vector<Tensor> y =
+      call("acme_LeakyRelu", {{x.data(), {DType::float32, {2}}}}, attributes);
   std::printf("%s: %g %g\n", title, y[0].values<float>()[0], y[0].values<float>()[1]);
 }
 
 int main() {
   register_operator(
-      Prototype("LeakyRelu", "Scales the negative values.")
+      Prototype("acme_LeakyRelu", "Scales the negative values.")
           .input(Port("x", "The values.").dtypes({DType::float32}))
           .output(Port("y", "The result.").dtype_of("x").shape_of("x").may_overwrite({"x"}))
           .attribute(AttributeSpec("alpha", AttributeKind::floating, "The slope below 0.")

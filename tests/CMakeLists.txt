@@ -56,6 +56,8 @@ add_executable(normfuse_tests
 target_link_libraries(normfuse_tests PRIVATE
   normfuse_operator_tests normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
 target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
+# GCC cannot read arm_sve.h after a precompiled header.
+set_source_files_properties(convert_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # scripts/fuzz links these with Clang. Here they are kept compiling.
@@ -92,9 +94,6 @@ target_link_libraries(normfuse_stress_tests PRIVATE
 target_precompile_headers(normfuse_stress_tests PRIVATE <gmock/gmock.h> <random>)
 gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60)
 
-# For scripts/portability.
-add_custom_target(normfuse_cpu_tests DEPENDS normfuse_tests normfuse_cann_tests normfuse_stress_tests)
-
 # tests/consumer runs it. Here it gets a compile command, for the linter.
 add_library(normfuse_bare_names OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc)
 target_link_libraries(normfuse_bare_names PRIVATE normfuse::cann)
@@ -110,7 +109,7 @@ add_example_test(atb_layer_norm_with_stride "k: -1 1 -1 1")
 add_example_test(ge_add_rms_norm_cast "x = 4, rstd = 0.25, y = 1.5")
 add_example_test(graph "norm = AddRmsNormCast\nx = 4, y = 1.5")
 add_example_test(plan "residual = 8, rstd = 0.125, y = 0.5")
-add_example_test(leaky_relu "default: -0.02 3\nalpha 0.5: -1 3\nLeakyRelu: alpha is 2, but must be at most 1")
+add_example_test(leaky_relu "default: -0.02 3\nalpha 0.5: -1 3\nacme_LeakyRelu: alpha is 2, but must be at most 1")
 add_example_test(batch_norm "NC1HWC0 \\[1, 1, 1, 2, 16\\]: -1 8 0, 1 12 0")
 
 add_test(NAME Docs.ArgumentTablesAreCurrent

@@ -42,6 +42,8 @@ testing::AssertionResult is_faulty(const Prototype& prototype, const std::string
 
 TEST(Prototype, FaultyNames) {
   EXPECT_TRUE(is_faulty(unary("RmsNorm"), "has that name already"));
+  for (const char* name : {"Input", "Constant", "ElementwiseChain", "Copy"})
+    EXPECT_TRUE(is_faulty(unary(name), "graphs have nodes of that name"));
   EXPECT_TRUE(is_faulty(unary(""), "must be letters"));
   EXPECT_TRUE(is_faulty(unary().input(floats("a b")), "\"a b\" must be letters"));
   EXPECT_TRUE(is_faulty(unary().input(floats("x")), "x is used twice"));
@@ -334,6 +336,8 @@ TEST(Ports, OptionalInputsAtTheEndMayBeLeftOff) {
   const Plan weighted("LayerNorm", {x.desc(), {DType::float16, {40}}});
   const auto run = [&] { weighted.run({x.data()}, {out[0].data(), out[1].data(), out[2].data()}); };
   EXPECT_TRUE(refused(run, ErrorCode::invalid_argument, "got 1 inputs"));
+  EXPECT_TRUE(refused([&] { call_into("RmsNorm", {x}, {}); }, ErrorCode::invalid_argument,
+                      "got 0 outputs"));
   EXPECT_TRUE(refused([&] { call("AddRmsNorm", {x, x}); }, ErrorCode::missing_argument, "got 2"));
 }
 

@@ -67,9 +67,9 @@ __all__ = [
 __version__ = _core.version
 
 
-def set_num_threads(n: int) -> None:
-    """Use n threads, or for 0 the default. On PyTorch's tensors, which use its threads, a cap."""
-    _core.set_num_threads(n)
+def set_num_threads(count: int) -> None:
+    """0 restores the default. On PyTorch's tensors, which use its threads, this is a cap."""
+    _core.set_num_threads(count)
 
 
 def get_num_threads() -> int:

@@ -22,6 +22,10 @@ nb::object shape_of(const TensorDesc& desc) {
   return nb::tuple(lengths);
 }
 
+nb::tuple fields_of(const TensorDesc& desc) {
+  return nb::make_tuple(text_of(desc.dtype), shape_of(desc), text_of(desc.format));
+}
+
 nb::dict outputs_of(const ScheduledNode& node) {
   nb::dict outputs;
   for (const auto& [name, desc] : node.outputs) {
@@ -48,6 +52,11 @@ nb::class_<T> record(nb::module_& module, const char* name, std::vector<const ch
 
 void define_schedules(nb::module_& module) {
   record<TensorDesc>(module, "TensorDesc", {"dtype", "shape", "format"})
+      .def(
+          "__eq__",
+          [](const TensorDesc& a, const TensorDesc& b) { return fields_of(a).equal(fields_of(b)); },
+          nb::is_operator())
+      .def("__hash__", [](const TensorDesc& desc) { return nb::hash(fields_of(desc)); })
       .def_prop_ro("dtype", [](const TensorDesc& desc) { return text_of(desc.dtype); })
       .def_prop_ro("shape", shape_of)
       .def_prop_ro("format", [](const TensorDesc& desc) { return text_of(desc.format); });

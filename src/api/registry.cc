@@ -1,5 +1,7 @@
 #include "normfuse/registry.h"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <memory>
 
@@ -13,6 +15,10 @@
 namespace normfuse {
 namespace {
 
+// What a schedule says in place of an operator's name.
+constexpr std::array<std::string_view, 4> kKindsOfNode{"Input", "Constant", "ElementwiseChain",
+                                                       "Copy"};
+
 // A list that only grows, so neither a lookup nor a fork can meet a lock.
 class Registry {
  public:
@@ -23,6 +29,10 @@ class Registry {
   void add(const Prototype& prototype) {
     const DefaultFloatMode mode;
     auto added = std::make_unique<Node>(prototype);
+    if (std::ranges::count(kKindsOfNode, added->rules.name) > 0) {
+      fail(ErrorCode::invalid_prototype, added->rules.name,
+           " cannot be registered: graphs have nodes of that name");
+    }
     for (std::atomic<Node*>* link = &first_;;) {
       Node* node = nullptr;
       if (link->compare_exchange_strong(node, added.get())) break;

@@ -77,7 +77,8 @@ std::vector<std::string> advise(const Program& written, const CompileOptions& op
   for (const ScheduledNode& node : profile.before.nodes) {
     if (node.op == "Cast") casts.push_back(&node);
   }
-  std::ranges::stable_sort(casts, std::greater(), &ScheduledNode::seconds);
+  std::ranges::sort(casts, {},
+                    [](const ScheduledNode* cast) { return std::pair(-cast->seconds, cast); });
 
   const Schedule with_every_pass =
       describe(optimise(written, {.allow_precision_change = options.allow_precision_change}));

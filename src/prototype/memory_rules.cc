@@ -59,12 +59,13 @@ void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& d
 
 void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
                                   std::span<const std::byte> workspace) const {
-  if (inputs.size() != signature_.input_descs.size() ||
-      outputs.size() != signature_.output_descs.size()) {
-    fail(ErrorCode::invalid_argument, signature_.rules.name, ": got ", inputs.size(),
-         " inputs and ", outputs.size(), " outputs, but there must be ",
-         signature_.input_descs.size(), " and ", signature_.output_descs.size());
-  }
+  const auto check_count = [&](const char* side, std::size_t given, std::size_t wanted) {
+    if (given == wanted) return;
+    fail(ErrorCode::invalid_argument, signature_.rules.name, ": got ", given, " ", side,
+         ", but there must be ", wanted);
+  };
+  check_count("inputs", inputs.size(), signature_.input_descs.size());
+  check_count("outputs", outputs.size(), signature_.output_descs.size());
   struct Placed {
     std::uintptr_t first;
     std::uintptr_t last;

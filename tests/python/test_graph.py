@@ -59,6 +59,10 @@ def test_the_schedule_tells_nodes_shapes_and_rewrites():
     assert schedule.outputs == [("norm", "y1"), ("norm", "rstd")]
     assert [(r.pass_name, r.is_applied) for r in schedule.rewrites] == [("fuse_norms", True)] * 2
     assert bias_graph().compile().schedule().output_descs[0].shape is None
+    first, second = schedule.output_descs
+    assert first == schedule.output_descs[0] != second
+    assert len({first, second, *schedule.output_descs}) == 2
+    assert first != "float32"
 
 
 def test_passes_can_be_switched_off():

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import warnings
 from pathlib import Path
 
 import pytest
@@ -261,6 +262,18 @@ def test_what_does_not_match_is_left(module, reason):
     assert (report.swapped, list(report.left)) == ({}, ["1"])
     assert reason in report.left["1"]
     assert model[1] is module
+
+
+def test_a_warning_during_the_probe_is_not_shown_and_changes_nothing():
+    class Noisy(nn.RMSNorm):
+        def forward(self, x):
+            warnings.warn("noise", stacklevel=1)
+            return super().forward(x)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        report = str(patch(nn.Sequential(Noisy(8))))
+    assert "float16 with float32 weights" in report
 
 
 def test_a_model_that_is_itself_a_norm_is_left():

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from dataclasses import dataclass, replace
 
 import torch
@@ -65,7 +66,10 @@ def identify(module: nn.Module, shape: tuple[int, ...]) -> Formula:
         torch.random.fork_rng(devices=[]),
         torch.autocast("cpu", enabled=False),
         torch.device("cpu"),
+        warnings.catch_warnings(),
     ):
+        # They would be about the probes, and a filter that raises them would change the verdict.
+        warnings.simplefilter("ignore")
         try:
             return _Prober(module, shape).identify()
         except (ArithmeticError, IndexError, RuntimeError, ValueError) as error:
