@@ -16,7 +16,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # These take minutes each. tests/consumer/run, scripts/wheel and .ci/run have them, except
 # for the wheel with CUDA, whose sources .ci/run builds through CMake.
-BUILDING = ("scripts/demo", "scripts/test", "pip install .", "cmake -S . -B build", "c++ -std=c++20")
+BUILDING = (
+    "scripts/demo",
+    "scripts/test",
+    "pip install .",
+    "cmake -S . -B build",
+    "c++ -std=c++20",
+)
 
 
 def samples(language):

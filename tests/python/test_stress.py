@@ -10,7 +10,7 @@ import pytest
 
 import normfuse
 
-DTYPES = [*oracle.FLOAT_TYPES, *"float64 int32 uint8 bool complex64 >f4 object U1".split()]
+DTYPES = [*oracle.FLOAT_TYPES, "float64", "int32", "uint8", "bool", "complex64", ">f4", "O", "U1"]
 JUNK = [None, -1, 0, 3, 2**63, 10**400, 0.5, 1e300, float("nan"), "", "once", "\ud800", b"x", True]
 JUNK += [[], [1.0], {}, (None,), 1j, np.float32(0.25), np.int64(1), np.ones(2), ..., np.float16]
 
@@ -54,7 +54,8 @@ def accepts(seed):
     try:
         result = normfuse.add_rms_norm(x1, x2, gamma, epsilon, rounding=rounding, out=out)
     except (TypeError, ValueError) as error:
-        assert "AddRmsNorm" in str(error)
+        if "AddRmsNorm" not in str(error):
+            raise
         assert before is None or y.tobytes() == before
         return False
     v = oracle.added(x1, x2)
