@@ -10,7 +10,8 @@ target_include_directories(normfuse_test_support PUBLIC .)
 target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmock)
 # Test code is compiled for a quick build; the library under test keeps its own flags.
 target_compile_options(normfuse_test_support PUBLIC -O1)
-target_compile_definitions(normfuse_test_support PUBLIC NORMFUSE_IS_SANITIZED=$<BOOL:${NORMFUSE_SANITIZE}>)
+string(COMPARE NOTEQUAL "${NORMFUSE_SANITIZE}" "" is_sanitized)
+target_compile_definitions(normfuse_test_support PUBLIC NORMFUSE_IS_SANITIZED=${is_sanitized})
 
 # These run on every device.
 add_library(normfuse_operator_tests OBJECT
