@@ -6,6 +6,11 @@ import sys
 import pytest
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and "NORMFUSE_LONG_TESTS" not in os.environ:
+        pytest.skip("scripts/test-long runs it")
+
+
 class Command:
     """The built program if NORMFUSE_COMMAND names it, and else the Python package's."""
 

@@ -360,6 +360,19 @@ def test_mode_and_options_reach_inductor(monkeypatch):
             torch.compile(block, backend="normfuse", **wrong)(*operands())
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="it keeps the name from other backends")
+def test_a_regions_name_reaches_inductor(monkeypatch):
+    seen = []
+
+    def note(module, *_, compile_region_name, **__):
+        seen.append(compile_region_name)
+        return make_boxed_func(module.forward)
+
+    monkeypatch.setattr(compile_fx, "compile_fx_inner", note)
+    assert fused(check(lambda a, b, w: rms(a + b, w), operands(), name="block")) == ["add_rms_norm"]
+    assert seen == ["block"]
+
+
 def test_a_report_has_what_its_block_compiled(graphs):
     with record_fusions() as outer:
         first = check(block, operands(torch.float32))
@@ -410,6 +423,7 @@ def test_llama_keeps_its_bits(graphs):
     assert len(report.fused) == 4
 
 
+@pytest.mark.long
 def test_llama_through_inductor():
     model, tokens = patched("Llama", "ForCausalLM"), torch.arange(24).reshape(2, 12)
     compiled = torch.compile(model, backend="normfuse", fullgraph=True)

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from test_arrays import python
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import normfuse
@@ -300,9 +301,7 @@ def test_autocast_takes_dtypes_as_given():
     assert (y.dtype, y.tolist()) == (torch.bfloat16, [list(range(1, 9))] * 2)
 
 
-@pytest.mark.filterwarnings(
-    "ignore:.*jit", "ignore:.*performance drop", "ignore::torch.jit.TracerWarning"
-)
+@pytest.mark.filterwarnings("ignore:.*jit", "ignore:.*performance drop", "ignore:.*the trace")
 def test_modes_tracers_and_the_profiler_see_the_operator():
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
@@ -319,7 +318,9 @@ def test_modes_tracers_and_the_profiler_see_the_operator():
     with torch.autograd.profiler.profile() as profile:
         norm(x)
     assert "normfuse::rms_norm" in [event.name for event in profile.function_events]
-    assert torch.equal(torch.jit.trace(norm, x)(other), norm(other))
+    assert torch.equal(make_fx(norm)(x)(other), norm(other))
+    if hasattr(torch.jit, "trace"):
+        assert torch.equal(torch.jit.trace(norm, x)(other), norm(other))
     assert torch.equal(torch.vmap(norm)(x), norm(x))
 
 

@@ -23,6 +23,7 @@ def compile_graph(
     *,
     mode: str | None = None,
     options: dict[str, Any] | None = None,
+    name: str | None = None,
 ) -> Any:
     from torch._functorch import config as autograd_config
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
@@ -38,6 +39,8 @@ def compile_graph(
 
     # What torch.compile itself makes of them for Inductor, with its checks.
     settings = torch._TorchCompileInductorWrapper(mode, options, None).config
+    # A PyTorch that has no names for compiled regions has no such argument either.
+    named: dict[str, Any] = {} if name is None else {"compile_region_name": name}
     # This cache is keyed by the graph before the fusion, so it would mix up our code and plain
     # Inductor's. Inductor's own cache is keyed by the graph after it, and stays on.
     with autograd_config.patch(enable_autograd_cache=False, enable_remote_autograd_cache=False):
@@ -48,7 +51,11 @@ def compile_graph(
                 stacklevel=1,
             )
         compiled = compile_fx(
-            captured, example_inputs, inner_compile=fuse_and_compile, config_patches=settings
+            captured,
+            example_inputs,
+            inner_compile=fuse_and_compile,
+            config_patches=settings,
+            **named,
         )
     publish(report)
     return compiled
