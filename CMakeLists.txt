@@ -38,6 +38,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/exports.cmake)
+include(cmake/groups.cmake)
 include(cmake/highway.cmake)
 include(cmake/header_library.cmake)
 find_header_library(nlohmann_json 3.11 DEBIAN nlohmann-json3-dev OPTION JSON

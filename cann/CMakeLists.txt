@@ -1,33 +1,7 @@
-add_library(normfuse_cann SHARED
-  src/acl/device.cc
-  src/acl/memory.cc
-  src/acl/streams.cc
-  src/aclnn/call.cc
-  src/aclnn/executor.cc
-  src/aclnn/layer_norms.cc
-  src/aclnn/mappings.cc
-  src/aclnn/rms_norms.cc
-  src/aclnn/tensors.cc
-  src/aclnn/values.cc
-  src/atb/context.cc
-  src/atb/norms.cc
-  src/atb/planned_operation.cc
-  src/atb/utils.cc
-  src/blocks.cc
-  src/errors.cc
-  src/ge/checks.cc
-  src/ge/descs.cc
-  src/ge/graph.cc
-  src/ge/kernels.cc
-  src/ge/operator.cc
-  src/ge/options.cc
-  src/ge/program.cc
-  src/ge/session.cc
-  src/ge/tensor.cc
-  src/ge/translation.cc
-  src/plan_cache.cc
-  src/settings.cc
-  src/types.cc)
+add_library(normfuse_cann SHARED)
+compile_together(normfuse_cann acl src/*.cc src/acl/*.cc src/aclnn/*.cc src/atb/*.cc)
+compile_together(normfuse_cann ge src/ge/*.cc)
+optimise(normfuse_cann 2)
 
 # Older programs look for the operators' headers in aclnnop/level2.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/include/aclnnop

@@ -2,38 +2,24 @@ find_header_library(CLI11 2.1 DEBIAN libcli11-dev OPTION CLI11
   URL https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
   SHA256 46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
 
-add_library(normfuse_files STATIC EXCLUDE_FROM_ALL
-  files/mapped_file.cc
-  files/npy.cc
-  files/safetensors.cc
-  files/stored_tensor.cc
-  files/whole_files.cc)
+add_library(normfuse_files STATIC EXCLUDE_FROM_ALL)
+compile_together(normfuse_files files files/*.cc)
+optimise(normfuse_files 1)
 target_include_directories(normfuse_files PUBLIC .)
 target_link_libraries(normfuse_files PUBLIC normfuse_support PRIVATE nlohmann_json::nlohmann_json)
 
 # The Python module has the command too. What links this also links the library's objects.
-add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL
-  bench.cc
-  call.cc
-  check.cc
-  command_line.cc
-  inspect.cc
-  judge.cc
-  manifest.cc
-  run.cc
-  table.cc
-  tensor_sources.cc
-  verdict.cc
-  words.cc)
+add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL judge.cc tensor_sources.cc)
+compile_together(normfuse_commands commands
+  bench.cc call.cc check.cc command_line.cc inspect.cc manifest.cc run.cc table.cc verdict.cc words.cc)
+# But for the two that visit every element, these run once.
+optimise(normfuse_commands 1)
+set_source_files_properties(judge.cc tensor_sources.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 target_link_libraries(normfuse_commands
   PUBLIC normfuse_files
   PRIVATE normfuse_measure normfuse_reference nlohmann_json::nlohmann_json CLI11::CLI11)
 target_compile_definitions(normfuse_commands PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
-# These are mostly templates of the two libraries, and run once.
-set_source_files_properties(
-  bench.cc call.cc check.cc command_line.cc files/safetensors.cc inspect.cc manifest.cc run.cc table.cc
-  verdict.cc words.cc
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
 
 add_executable(normfuse_command main.cc)
 target_link_libraries(normfuse_command PRIVATE normfuse_commands normfuse_objects normfuse_cuda)

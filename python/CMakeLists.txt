@@ -10,19 +10,13 @@ ask_python(numpy_headers "import numpy; print(numpy.get_include())")
 find_package(nanobind CONFIG REQUIRED)
 
 # The library is linked in, so that a wheel is one file that shares no symbol with another copy.
-nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse
-  src/arguments.cc
-  src/dlpack_arrays.cc
-  src/graphs.cc
-  src/module.cc
-  src/numpy_arrays.cc
-  src/operator.cc
-  src/schedules.cc
-  src/torch_pool.cc
-  src/torch_tensors.cc)
+nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse)
+compile_together(normfuse_python module src/*.cc)
+optimise(normfuse_python 2)
 # nanobind's own sources are built here, under warnings that are not theirs.
 get_target_property(nanobind_library normfuse_python LINK_LIBRARIES)
 target_compile_options(${nanobind_library} PRIVATE -w)
+optimise(${nanobind_library} 2)
 target_link_libraries(normfuse_python PRIVATE
   normfuse_commands normfuse_objects normfuse_cuda normfuse_support ${CMAKE_DL_LIBS})
 target_include_directories(normfuse_python SYSTEM PRIVATE ${numpy_headers})

@@ -1,101 +1,19 @@
 # Helpers that know nothing of operators, so front ends may use them too.
-add_library(normfuse_support STATIC support/environment.cc support/fork.cc support/process.cc)
+add_library(normfuse_support STATIC)
+compile_together(normfuse_support support support/*.cc)
 target_include_directories(normfuse_support PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 
 # Compiled once, for the shared library and for the tests and tools that reach inside.
-add_library(normfuse_objects OBJECT
-  api/call.cc
-  api/kernel.cc
-  api/norms.cc
-  api/one_output.cc
-  api/plan.cc
-  api/registry.cc
-  api/verbose.cc
-  core/dims.cc
-  core/half.cc
-  core/layout.cc
-  core/machine.cc
-  core/memory.cc
-  core/names.cc
-  core/tensor.cc
-  core/threads.cc
-  cpu/arithmetic.cc
-  cpu/element_loop.cc
-  cpu/grad_passes.cc
-  cpu/image_copy.cc
-  cpu/matrix_copy.cc
-  cpu/norm_stages.cc
-  cpu/norm_write.cc
-  cpu/plain_casts.cc
-  cpu/rope.cc
-  cpu/row_engine.cc
-  cpu/row_layout.cc
-  cpu/row_pieces.cc
-  cpu/sequential_output.cc
-  cpu/slow_row.cc
-  cpu/strided_walk.cc
-  cpu/targets.cc
-  cpu/tile_chain.cc
-  cpu/vector_casts.cc
-  cpu/weight_sums.cc
-  cuda/cast_launch.cc
-  cuda/norm_launch.cc
-  cuda/walk.cc
-  graph/advice.cc
-  graph/arena.cc
-  graph/chain_plan.cc
-  graph/chrome_trace.cc
-  graph/compiled_graph.cc
-  graph/describe.cc
-  graph/dot.cc
-  graph/execution.cc
-  graph/graph.cc
-  graph/inference.cc
-  graph/number_ranges.cc
-  graph/passes/dead_nodes.cc
-  graph/passes/fold_casts.cc
-  graph/passes/fuse_norms.cc
-  graph/passes/merge_casts.cc
-  graph/passes/narrow_chains.cc
-  graph/passes/passes.cc
-  graph/passes/patterns.cc
-  graph/passes/remove_casts.cc
-  graph/passes/tile_chains.cc
-  graph/passes/trans_data_pairs.cc
-  graph/printing.cc
-  graph/profiler.cc
-  graph/program.cc
-  graph/report.cc
-  graph/run_checks.cc
-  graph/text.cc
-  graph/workspace.cc
-  ops/add_layer_norm.cc
-  ops/add_rms_norm.cc
-  ops/add_rms_norm_cast.cc
-  ops/arithmetic.cc
-  ops/cast.cc
-  ops/cuda_norm_kernel.cc
-  ops/interleave_rope.cc
-  ops/layer_norm.cc
-  ops/layer_norm_grad.cc
-  ops/layer_norm_with_stride.cc
-  ops/norm_call.cc
-  ops/norm_grad_kernel.cc
-  ops/norm_ports.cc
-  ops/norm_tiling.cc
-  ops/packing.cc
-  ops/rms_norm.cc
-  ops/rms_norm_grad.cc
-  ops/traffic.cc
-  ops/trans_data.cc
-  prototype/attribute_values.cc
-  prototype/builders.cc
-  prototype/checked_call.cc
-  prototype/manifest.cc
-  prototype/memory_rules.cc
-  prototype/rule_texts.cc
-  prototype/shape_rules.cc
-  prototype/validation.cc)
+add_library(normfuse_objects OBJECT)
+compile_together(normfuse_objects api api/*.cc core/*.cc)
+compile_together(normfuse_objects graph graph/*.cc)
+compile_together(normfuse_objects passes graph/passes/*.cc)
+compile_together(normfuse_objects ops ops/*.cc cuda/*_launch.cc cuda/walk.cc)
+compile_together(normfuse_objects prototype prototype/*.cc)
+optimise(normfuse_objects 2)
+# Each by itself, since Highway includes a kernel's file again for every vector target.
+file(GLOB kernels CONFIGURE_DEPENDS cpu/*.cc)
+target_sources(normfuse_objects PRIVATE ${kernels})
 target_link_libraries(normfuse_objects
   PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX
   PRIVATE nlohmann_json::nlohmann_json)
@@ -107,12 +25,12 @@ set_source_files_properties(
   cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/row_pieces.cc
   cpu/vector_casts.cc
   PROPERTIES COMPILE_OPTIONS
-  "$<$<CONFIG:Release>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
-# No call of an operator waits for these, so they are compiled for a quick build.
+  "-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
+# These leave their loops to the compiler.
 set_source_files_properties(
-  graph/advice.cc graph/chrome_trace.cc graph/describe.cc graph/dot.cc graph/printing.cc
-  graph/report.cc graph/text.cc prototype/manifest.cc prototype/rule_texts.cc prototype/validation.cc
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>")
+  cpu/image_copy.cc cpu/plain_casts.cc cpu/sequential_output.cc cpu/strided_walk.cc cpu/tile_chain.cc
+  cpu/weight_sums.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 if(NORMFUSE_SANITIZE MATCHES address)
   # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
   set_property(
@@ -151,12 +69,8 @@ export_only(normfuse _ZN8normfuse* _ZNK8normfuse* _ZT[ISV]N8normfuse*)
 add_library(normfuse_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(normfuse_internal PUBLIC normfuse_objects normfuse_cuda)
 
-add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL
-  reference/accuracy.cc
-  reference/mappings.cc
-  reference/norms.cc
-  reference/numbers.cc
-  reference/operators.cc)
+add_library(normfuse_reference STATIC EXCLUDE_FROM_ALL)
+compile_together(normfuse_reference reference reference/*.cc)
 target_include_directories(normfuse_reference PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 
 add_library(normfuse_measure STATIC EXCLUDE_FROM_ALL

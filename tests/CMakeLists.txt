@@ -1,11 +1,9 @@
 find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
-add_library(normfuse_test_support STATIC
-  support/graphs.cc
-  support/guarded_tensor.cc
-  support/mapping.cc
-  support/problem.cc)
+add_library(normfuse_test_support STATIC)
+compile_together(normfuse_test_support support
+  support/graphs.cc support/guarded_tensor.cc support/mapping.cc support/problem.cc)
 target_include_directories(normfuse_test_support PUBLIC .)
 target_link_libraries(normfuse_test_support PUBLIC normfuse_reference GTest::gmock)
 # Test code is compiled for a quick build; the library under test keeps its own flags.
@@ -14,7 +12,8 @@ string(COMPARE NOTEQUAL "${NORMFUSE_SANITIZE}" "" is_sanitized)
 target_compile_definitions(normfuse_test_support PUBLIC NORMFUSE_IS_SANITIZED=${is_sanitized})
 
 # These run on every device.
-add_library(normfuse_operator_tests OBJECT
+add_library(normfuse_operator_tests OBJECT)
+compile_together(normfuse_operator_tests operators
   accuracy_test.cc
   aliasing_test.cc
   cast_test.cc
@@ -24,41 +23,35 @@ add_library(normfuse_operator_tests OBJECT
   random_layouts_test.cc
   views_test.cc)
 target_link_libraries(normfuse_operator_tests PUBLIC normfuse_test_support)
-target_precompile_headers(normfuse_operator_tests PRIVATE <gmock/gmock.h> <random>)
 add_subdirectory(cuda)
 
-add_executable(normfuse_tests
-  allocation_test.cc
+add_executable(normfuse_tests convert_test.cc support/allocations.cc)
+compile_together(normfuse_tests kernels
   arithmetic_test.cc
-  convert_test.cc
   digest_test.cc
+  gradient_test.cc
+  reference_test.cc
+  rope_test.cc
+  same_bits_test.cc
+  support/on_cpu.cc
+  tiling_test.cc
+  trans_data_test.cc)
+compile_together(normfuse_tests api
+  allocation_test.cc
   environment_test.cc
   errors_test.cc
   file_parsers_test.cc
-  gradient_test.cc
-  graph/cast_passes_test.cc
-  graph/fusion_test.cc
-  graph/graph_test.cc
-  graph/profile_test.cc
-  graph/random_graphs_test.cc
   inference_test.cc
   machine_test.cc
   manifest_test.cc
   prototype_test.cc
-  reference_test.cc
-  rope_test.cc
-  same_bits_test.cc
-  support/allocations.cc
-  support/on_cpu.cc
   tensor_test.cc
-  threads_test.cc
-  tiling_test.cc
-  trans_data_test.cc)
+  threads_test.cc)
+compile_together(normfuse_tests graphs graph/*.cc)
+target_compile_definitions(normfuse_tests PRIVATE
+  NORMFUSE_DIGESTS="${CMAKE_CURRENT_SOURCE_DIR}/digests.txt")
 target_link_libraries(normfuse_tests PRIVATE
   normfuse_operator_tests normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
-target_precompile_headers(normfuse_tests PRIVATE <gmock/gmock.h> <random>)
-# GCC cannot read arm_sve.h after a precompiled header.
-set_source_files_properties(convert_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # scripts/fuzz links these with Clang. Here they are kept compiling.
@@ -67,33 +60,17 @@ target_include_directories(normfuse_fuzzers PRIVATE .)
 target_link_libraries(normfuse_fuzzers PRIVATE normfuse_files)
 
 # Through the shared libraries, as a client would.
-add_executable(normfuse_cann_tests
-  cann/atb_test.cc
-  cann/executor_test.cc
-  cann/ge_session_test.cc
-  cann/ge_test.cc
-  cann/mappings_test.cc
-  cann/norms_test.cc
-  cann/objects_test.cc
-  cann/runtime_test.cc
-  support/on_cpu.cc)
+add_executable(normfuse_cann_tests)
+compile_together(normfuse_cann_tests cann cann/*.cc support/on_cpu.cc)
 target_link_libraries(normfuse_cann_tests PRIVATE
   normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
-target_precompile_headers(normfuse_cann_tests PRIVATE <gmock/gmock.h>)
 gtest_discover_tests(normfuse_cann_tests DISCOVERY_TIMEOUT 60)
 
-add_executable(normfuse_stress_tests
-  stress/cann_garbage_test.cc
-  stress/garbage.cc
-  stress/garbage_test.cc
-  stress/memory_test.cc
-  stress/sharing_test.cc
-  support/allocations.cc
-  support/on_cpu.cc)
+add_executable(normfuse_stress_tests support/allocations.cc)
+compile_together(normfuse_stress_tests stress stress/*.cc support/on_cpu.cc)
 target_link_libraries(normfuse_stress_tests PRIVATE
   normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
-target_precompile_headers(normfuse_stress_tests PRIVATE <gmock/gmock.h> <random>)
-gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60)
+gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # tests/consumer runs it. Here it gets a compile command, for the linter.
 add_library(normfuse_bare_names OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc)
@@ -150,6 +127,6 @@ find_program(QEMU qemu-x86_64)
 if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(cpu qemu64 Nehalem)
     add_test(NAME OldCpu.${cpu}
-      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=Digest.*:KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=*Digest*:KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
   endforeach()
 endif()

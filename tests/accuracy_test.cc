@@ -52,8 +52,8 @@ TEST(Accuracy, LongConstantRows) {
     check_everywhere(problem_of(dtype, {1, 16384}, {1.101}, {0.0137}, {1}, {.rounding = rounding}));
   });
   for (const DType dtype : kHalfTypes) {
-    check_everywhere(
-        problem_of(dtype, {1, 1 << 20}, {1.101}, {0.0137}, {1}, {.rounding = Rounding::once}));
+    check_everywhere(problem_of(dtype, {1, 1 << (is_long_run() ? 20 : 18)}, {1.101}, {0.0137}, {1},
+                                {.rounding = Rounding::once}));
   }
 }
 
@@ -133,10 +133,12 @@ class ModelShapes : public testing::TestWithParam<ModelShape> {};
 
 TEST_P(ModelShapes, SmallAndLargeValues) {
   const auto [rows, hidden] = GetParam();
-  auto turn = static_cast<std::size_t>(rows + hidden / 256);
+  auto turn = static_cast<std::size_t>(rows + hidden / 256 + hidden / 1024);
   for (const DType dtype : kHalfTypes) {
     for (const double scale : {0.01, 3000.0}) {
       const Rounding rounding = kRoundings[turn++ % kRoundings.size()];
+      // The quick run has one of the four, and another for the next shape.
+      if (!is_long_run() && turn % 4 != 0) continue;
       const Problem problem = random_problem(dtype, rows, hidden, {.rounding = rounding}, scale);
       EXPECT_TRUE(accurate(problem.run(), problem.expected())) << problem.name();
     }

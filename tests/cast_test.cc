@@ -116,7 +116,15 @@ void check_all_modes(DType from, const Raw& values, const std::vector<DType>& re
 class CastFrom : public testing::TestWithParam<DType> {};
 
 TEST_P(CastFrom, EveryPatternOrTieToEveryDtypeInEveryMode) {
-  check_all_modes(GetParam(), hard_values(GetParam()), kAllTypes);
+  const Raw values = hard_values(GetParam());
+  if (is_long_run() || size_of(GetParam()) != 2)
+    return check_all_modes(GetParam(), values, kAllTypes);
+  // Every pattern to nearest. In the other modes, every seventh and the powers of two.
+  const GuardedTensor x = GuardedTensor({GetParam(), {std::ssize(values)}}).fill_raw(values);
+  for (const DType to : kAllTypes) check_cast(x, to, {});
+  Raw some = values;
+  std::erase_if(some, [](std::uint64_t bits) { return bits % 7 != 0 && bits % 128 != 0; });
+  check_all_modes(GetParam(), some, kAllTypes);
 }
 
 TEST_P(CastFrom, KeepsTheOrderAtEveryKindOfLength) {
@@ -149,7 +157,8 @@ TEST_P(CastToHalf, AtAndBesideEveryTie) {
     Raw values;
     for (std::uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
       const double inner = reference::decode(to, bits);
-      if (!std::isfinite(inner)) continue;
+      const bool ends_a_binade = (bits + 1) % 128 < 2;
+      if (!std::isfinite(inner) || !(is_long_run() || ends_a_binade || bits % 7 == 0)) continue;
       const double middle = inner + std::copysign(reference::spacing(to, inner) / 2, inner);
       const std::uint64_t tie =
           from == float64 ? std::bit_cast<std::uint64_t>(middle) : reference::encode(from, middle);

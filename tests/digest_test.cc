@@ -1,106 +1,248 @@
-// "The same bits" across CPUs, compilers and versions of Highway. The inputs come from integers
-// alone, so that no maths library has a say, and the digests were taken on x86-64.
+// "The same bits" across CPUs, compilers, versions of Highway and releases. The inputs come from
+// integers alone, so that no maths library has a say. digests.txt has what the outputs must give.
+#include <cmath>
+#include <fstream>
 #include <random>
+#include <set>
+#include <sstream>
 
+#include "support/fail.h"
 #include "support/problem.h"
 
 namespace normfuse::test {
 namespace {
 
-class Digest {
- public:
-  explicit Digest(const PlanOptions& how) : how_(how) {}
+const std::vector<DType> kAllTypes{DType::float64, DType::float32, DType::float16, DType::bfloat16,
+                                   DType::int64,   DType::int32,   DType::int16,   DType::int8,
+                                   DType::uint8,   DType::boolean};
 
-  /// Each value has 24 random bits, and lies within `scale` of `centre`.
-  GuardedTensor make(const TensorDesc& desc, double scale = 4, double centre = 0) {
+struct Recorded {
+  std::string op;
+  std::string dtype;
+  std::string rounding;
+  std::string with_fma;
+  std::string without_fma;
+};
+
+std::vector<Recorded> read_digests() {
+  std::vector<Recorded> all;
+  std::ifstream file(NORMFUSE_DIGESTS);
+  for (std::string line; std::getline(file, line);) {
+    if (line.empty() || line.starts_with('#')) continue;
+    Recorded& one = all.emplace_back();
+    std::istringstream(line) >> one.op >> one.dtype >> one.rounding >> one.with_fma >>
+        one.without_fma;
+  }
+  return all;
+}
+
+struct Call {
+  Tensors inputs;
+  Attributes attributes{};
+};
+
+// Where a tensor's values lie.
+struct Spread {
+  double scale = 4;
+  double centre = 0;
+  bool has_inf_and_nan = false;
+};
+
+// The calls behind one line. Each line has random numbers of its own, so it depends on no other.
+class Calls {
+ public:
+  explicit Calls(const Recorded& line)
+      : op_(line.op),
+        dtype_(*std::ranges::find(kAllTypes, line.dtype, [](DType of) { return name_of(of); })),
+        rounding_(line.rounding) {
+    if (op_ == "Cast") {
+      add_casts();
+    } else if (op_ == "Add" || op_ == "Sub" || op_ == "Mul") {
+      add_arithmetic();
+    } else if (op_ == "TransData") {
+      add_images();
+    } else if (op_ == "InterleaveRope") {
+      const TensorDesc angles{dtype_, {2, 1, 5, 70}};
+      all.push_back({{make({dtype_, {2, 3, 5, 70}}), make(angles, {1}), make(angles, {1})}});
+    } else {
+      add_norms();
+    }
+  }
+
+  std::vector<Call> all;
+
+ private:
+  // Each value has 24 random bits.
+  GuardedTensor make(const TensorDesc& desc, const Spread& spread = {}) {
+    if (desc.dtype == DType::none) return GuardedTensor();
     std::vector<double> values(count_elements(desc.shape));
-    for (double& value : values) value = centre + scale * (double(random_() >> 8) * 0x1p-23 - 1);
+    for (double& value : values)
+      value = spread.centre + spread.scale * (double(random_() >> 8) * 0x1p-23 - 1);
+    if (spread.has_inf_and_nan) values.front() = -HUGE_VAL, values.back() = std::nan("");
     return GuardedTensor(desc).fill(values);
   }
 
-  Tensors run(const char* op, const Tensors& inputs, const Attributes& attributes = {}) {
-    const Plan plan(op, descs_on_device(inputs), {}, attributes, how_);
-    Tensors outputs(plan.outputs().begin(), plan.outputs().end());
+  void add_norms() {
+    const bool is_half = dtype_ == DType::float16;
+    for (const Dims& shape : {Dims{37, 1}, Dims{40, 100}, Dims{5, 1027}, Dims{1, 20001}})
+      add_norm(shape, {}, dtype_);
+    for (const DType weights : {dtype_, DType::float32, DType::none}) {
+      // Plain, a large mean, subnormals, overflow, and values that are not finite.
+      for (const Spread& spread : {Spread{}, Spread{1, 100}, Spread{is_half ? 0x1p-16 : 0x1p-128},
+                                   Spread{is_half ? 0x1p16 : 0x1p100}, Spread{4, 0, true}})
+        add_norm({3, 531}, spread, weights);
+    }
+  }
+
+  // With `weights` none, whatever is optional is left out.
+  void add_norm(const Dims& shape, const Spread& spread, DType weights) {
+    const bool is_bare = weights == DType::none;
+    const DType needed = is_bare ? dtype_ : weights;
+    const Dims row{shape[1]};
+    const Dims per_row{shape[0], 1};
+    const GuardedTensor x = make({dtype_, shape}, spread);
+    const GuardedTensor other = make({dtype_, shape}, {spread.scale});
+    Call call;
+    if (op_ == "RmsNorm") call.inputs = {x, make({weights, row})};
+    if (op_ == "LayerNorm") call.inputs = {x, make({weights, row}), make({weights, row})};
+    if (op_.starts_with("AddRmsNorm")) call.inputs = {x, other, make({needed, row})};
+    if (op_ == "AddLayerNorm") {
+      call.inputs = {x, other, make({needed, row}), make({needed, row}),
+                     make({weights, shape[0] == 5 ? shape : row})};
+    }
+    if (op_ == "LayerNormWithStride") {
+      call.inputs = {x, make({needed, {1, shape[1]}}), make({needed, {1, shape[1]}}),
+                     GuardedTensor({DType::int32, {2}}).fill_raw({std::uint64_t(shape[1]), 1}),
+                     GuardedTensor({DType::int32, {1}}).fill_raw({0})};
+    }
+    if (op_.ends_with("Grad")) {
+      call.inputs = {make({needed, shape}, {spread.scale}), x};
+      if (op_ == "LayerNormGrad")
+        call.inputs.push_back(make({DType::float32, per_row}, {0.25, spread.centre}));
+      call.inputs.push_back(make({DType::float32, per_row}, {0.25, 0.5}));
+      call.inputs.push_back(make({weights, row}));
+      call.inputs.push_back(is_bare ? GuardedTensor() : other);
+    }
+    if (rounding_ != "-") call.attributes.emplace_back("rounding", rounding_);
+    all.push_back(call);
+    if (op_.find("Layer") != std::string::npos || is_bare || shape[0] != 3) return;
+    call.attributes.emplace_back("gamma_offset", 1);
+    all.push_back(call);
+  }
+
+  void add_casts() {
+    Tensors sources;
+    if (std::ranges::count(kFloatTypes, dtype_) == 1) {
+      for (const double scale : {0x1p-130, 0x1p-15, 0x1p8, 0x1p17, 0x1p40})
+        sources.push_back(make({dtype_, {203}}, {scale, 0, true}));
+    } else {
+      // Of every length; as float64, from 2^-160 to 2^160.
+      std::vector<std::uint64_t> elements(1003);
+      for (std::uint64_t& bits : elements) {
+        bits = random_();
+        bits = bits << 32 | random_();
+        bits = dtype_ == DType::float64   ? (bits & ~(0x7FFULL << 52)) | (863 + bits % 320) << 52
+               : dtype_ == DType::boolean ? bits % 2
+                                          : std::int64_t(bits) >> bits % 64;
+      }
+      sources.push_back(GuardedTensor({dtype_, {1003}}).fill_raw(elements));
+    }
+    for (const std::string_view mode : {"rint", "floor", "ceil", "round", "trunc", "odd"}) {
+      for (const DType to : kAllTypes) {
+        const bool is_refused = mode == "odd" && to >= DType::int64;
+        if (is_refused || (rounding_ != "-" && rounding_ != mode)) continue;
+        for (const GuardedTensor& x : sources) {
+          for (const bool saturate : {false, true})
+            all.push_back({{x}, {{"dtype", to}, {"mode", mode}, {"saturate", saturate}}});
+        }
+      }
+    }
+  }
+
+  void add_arithmetic() {
+    for (const double scale : {0x1p-130, 0x1p-15, 0x1p8, 0x1p40}) {
+      for (const DType second : kFloatTypes) {
+        for (const DType result : kFloatTypes) {
+          all.push_back({{make({dtype_, {203}}, {scale, 0, true}), make({second, {203}}, {scale})},
+                         {{"dtype", result}}});
+          if (op_ == "Add") all.back().attributes.emplace_back("alpha", 0.3);
+        }
+      }
+    }
+  }
+
+  void add_images() {
+    for (const Format from : {Format::nchw, Format::nhwc}) {
+      for (const Format to : {Format::nchw, Format::nhwc, Format::nc1hwc0})
+        all.push_back({{make({dtype_, {2, 19, 5, 21}, {}, from})}, {{"format", to}}});
+    }
+  }
+
+  std::string op_;
+  DType dtype_;
+  std::string rounding_;
+  std::mt19937 random_;
+};
+
+std::string digest_of(const std::string& op, const std::vector<Call>& calls,
+                      const PlanOptions& how) {
+  std::uint64_t digest = 1;
+  const auto add = [&](const auto& numbers) {
+    for (const std::uint64_t number : numbers) {
+      digest = (digest ^ number) * 0x9E3779B97F4A7C15;
+      digest ^= digest >> 32;
+    }
+  };
+  for (const auto& [inputs, attributes] : calls) {
+    const Plan plan(op, descs_on_device(inputs), {}, attributes, how);
+    const Tensors outputs(plan.outputs().begin(), plan.outputs().end());
     run_on_device(plan, inputs, outputs);
     for (const GuardedTensor& output : outputs) {
       const DType dtype = output.desc().dtype;
-      std::ranges::count(kFloatTypes, dtype) == 1 ? add(output.bits()) : add(output.raw());
-    }
-    return outputs;
-  }
-
-  std::uint64_t value() const { return value_; }
-
- private:
-  template <class Number>
-  void add(const std::vector<Number>& numbers) {
-    for (const Number number : numbers) {
-      value_ = (value_ ^ number) * 0x9E3779B97F4A7C15;
-      value_ ^= value_ >> 32;
-    }
-  }
-
-  PlanOptions how_;
-  std::mt19937 random_;
-  std::uint64_t value_ = 1;
-};
-
-void add_norms(Digest& digest, DType dtype, const Dims& shape, double scale, double centre) {
-  const GuardedTensor x1 = digest.make({dtype, shape}, scale, centre);
-  const GuardedTensor x2 = digest.make({dtype, shape}, scale);
-  const GuardedTensor gamma = digest.make({dtype, {shape[1]}});
-  const GuardedTensor beta = digest.make({dtype, {shape[1]}});
-  for (const Rounding rounding : kRoundings) {
-    digest.run(dtype == DType::float32 ? "AddRmsNorm" : "AddRmsNormCast", {x1, x2, gamma},
-               {{"rounding", rounding}});
-  }
-  digest.run("AddLayerNorm", {x1, x2, gamma, beta, beta});
-  const Tensors rms = digest.run("RmsNorm", {x1, gamma}, {{"gamma_offset", 1}});
-  digest.run("RmsNormGrad", {x2, x1, rms[1], gamma});
-  const Tensors layer = digest.run("LayerNorm", {x1, gamma, beta});
-  digest.run("LayerNormGrad", {x2, x1, layer[1], layer[2], gamma, x2});
-}
-
-TEST(Digest, OfTheNormsAndRope) {
-  for_each_target([](const PlanOptions& how) {
-    Digest digest(how);
-    for (const DType dtype : kFloatTypes) {
-      for (const Dims& shape : {Dims{37, 1}, Dims{40, 100}, Dims{5, 1027}, Dims{1, 20001}})
-        add_norms(digest, dtype, shape, 4, 0);
-      // A large mean, subnormals, and overflow.
-      add_norms(digest, dtype, {3, 531}, 1, 100);
-      add_norms(digest, dtype, {3, 531}, dtype == DType::float16 ? 0x1p-16 : 0x1p-128, 0);
-      add_norms(digest, dtype, {3, 531}, dtype == DType::float16 ? 0x1p16 : 0x1p100, 0);
-      const GuardedTensor x = digest.make({dtype, {2, 3, 5, 70}});
-      const GuardedTensor cos = digest.make({dtype, {2, 1, 5, 70}}, 1);
-      digest.run("InterleaveRope", {x, cos, digest.make(cos.desc(), 1)});
-    }
-    const bool has_fma = how.target != "ssse3" && how.target != "scalar";
-    EXPECT_EQ(digest.value(), has_fma ? 0x43A7795AA0779DF2U : 0x873CE689B75FEE3BU);
-  });
-}
-
-TEST(Digest, OfCastsAndArithmetic) {
-  for_each_target([](const PlanOptions& how) {
-    using enum CastMode;
-    Digest digest(how);
-    for (const DType from : kFloatTypes) {
-      for (const double scale : {0x1p-130, 0x1p-15, 0x1p8, 0x1p17, 0x1p40}) {
-        const GuardedTensor x = digest.make({from, {1003}}, scale);
-        for (const DType to :
-             {DType::float32, DType::float16, DType::bfloat16, DType::int32, DType::int8}) {
-          for (const CastMode mode : {rint, floor, ceil, round, trunc}) {
-            for (const bool saturate : {false, true})
-              digest.run("Cast", {x}, {{"dtype", to}, {"mode", mode}, {"saturate", saturate}});
-          }
-        }
-        const GuardedTensor other = digest.make(x.desc(), scale);
-        digest.run("Add", {x, other}, {{"alpha", 0.3}});
-        digest.run("Mul", {x, other});
+      if (std::ranges::count(kFloatTypes, dtype) == 1) {
+        add(output.bits());
+        continue;
       }
+      std::vector<std::uint64_t> elements = output.raw();
+      for (std::uint64_t& bits : elements) {
+        if (dtype == DType::float64 && std::isnan(std::bit_cast<double>(bits))) bits = ~0ULL;
+      }
+      add(elements);
     }
-    EXPECT_EQ(digest.value(), 0x47B201918B629A6AU);
+  }
+  return (std::ostringstream() << std::hex << digest).str();
+}
+
+class Digest : public testing::TestWithParam<Recorded> {};
+
+TEST_P(Digest, IsAsRecorded) {
+  const Recorded& line = GetParam();
+  const Calls calls(line);
+  Recorded found = line;
+  std::set<bool> groups_seen;
+  for_each_target([&](const PlanOptions& how) {
+    const bool has_fma = how.target != "ssse3" && how.target != "scalar";
+    std::string& of_group = has_fma ? found.with_fma : found.without_fma;
+    const std::string digest = digest_of(line.op, calls.all, how);
+    if (groups_seen.insert(has_fma).second) of_group = digest;
+    EXPECT_EQ(digest, of_group) << "the targets of one group disagree";
   });
+  EXPECT_TRUE(found.with_fma == line.with_fma && found.without_fma == line.without_fma)
+      << concat("This build gives: ", line.op, " ", line.dtype, " ", line.rounding, " ",
+                found.with_fma, " ", found.without_fma);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Digest, testing::ValuesIn(read_digests()), [](const auto& test) {
+  const Recorded& line = test.param;
+  return concat(line.op, "_", line.dtype, line.rounding != "-" ? "_" + line.rounding : "");
+});
+
+TEST(Digests, CoverEveryOperator) {
+  for (const std::string_view op : operators()) {
+    if (op.find('_') != std::string_view::npos) continue;
+    EXPECT_GT(std::ranges::count(read_digests(), op, &Recorded::op), 0)
+        << op << " needs lines in digests.txt";
+  }
 }
 
 }  // namespace

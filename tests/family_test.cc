@@ -42,8 +42,11 @@ class Family : public testing::TestWithParam<Member> {
 };
 
 TEST_P(Family, Widths) {
-  for (int cols = 1; cols <= 130; ++cols) check_everywhere(make({3, cols}, cols % 4 != 3));
-  for (const int cols : {320, 512, 769, 4099, 16385}) check_everywhere(make({3, cols}));
+  // A stride of 5 still meets every length of tail, in a step of 4, 16 or 32 columns.
+  for (int cols = 1; cols <= 160; cols += is_long_run() ? 1 : 5)
+    check_everywhere(make({3, cols}, cols % 3 != 0));
+  for (const int cols : {320, 512, 769, 4099}) check_everywhere(make({3, cols}));
+  check_everywhere(make({is_long_run() ? 3 : 1, 16385}));
   for (const int rows : {0, 16, 17, 33, 150}) check_everywhere(make({rows, 64}));
 }
 
@@ -83,6 +86,8 @@ TEST_P(Family, SpecialRowsAmongOrdinaryOnes) {
 }
 
 TEST_P(Family, ThreadsChangeNoBit) {
+  if (!is_long_run() && GetParam().dtype != DType::bfloat16)
+    GTEST_SKIP() << "the threads share out every dtype alike, so the long run has the others";
   for (const Dims& shape : {Dims{3001, 130}, Dims{2, 400001}}) {
     const Problem problem = make(shape);
     const Tensors alone = problem.run({.mode = TilingMode::normal, .threads = 1});

@@ -150,6 +150,8 @@ TEST(Gradient, FewWideRowsHaveTheBitsOfGatheredOnes) {
   constexpr std::int64_t kCols = 600011;
   for (const char* op : {"RmsNormGrad", "LayerNormGrad"}) {
     for (const DType dtype : kFloatTypes) {
+      // It has the lane order of float32.
+      if (dtype == DType::float16 && !is_long_run()) continue;
       Problem dense = random_problem(op, dtype, {3, kCols});
       for (const bool has_inf : {false, true}) {
         if (has_inf) static_cast<std::uint32_t*>(dense.inputs[2].data())[1] = 0x7F800000;

@@ -91,7 +91,8 @@ void check_random_layouts(std::uint32_t seed) {
 // --gtest_random_seed=N tries other layouts.
 TEST(Views, RandomShapesAndStrides) {
   const std::uint32_t first = 1000 * GTEST_FLAG_GET(random_seed);
-  for (std::uint32_t seed = first; seed < first + 700 && !HasFailure(); ++seed) {
+  for (std::uint32_t seed = first; seed < first + (is_long_run() ? 1000 : 250) && !HasFailure();
+       ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     check_random_layouts(seed);
   }

@@ -70,6 +70,7 @@ class HostilePool : public ThreadPool {
 
 TEST(SameBits, WhateverTheBatchAndThreads) {
   for_each_arithmetic([](DType dtype, Rounding rounding) {
+    if (rounding != Rounding::unfused && !is_long_run()) return;
     const Problem whole = random_problem(dtype, 257, 4096, {.rounding = rounding});
     const Bits all = bits_of(whole.run({.threads = 1}));
     for (const std::int64_t rows : {1, 255, 256, 257}) {

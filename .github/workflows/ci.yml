@@ -20,7 +20,9 @@ jobs:
       matrix:
         command:
           - .ci/run
+          - scripts/test-long
           - scripts/portability arm
+          - scripts/portability torch
           - scripts/portability clang highway threads
     steps:
       - run: apt-get update -qq && apt-get install -y -qq --no-install-recommends git ca-certificates curl bzip2

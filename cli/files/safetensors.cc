@@ -12,7 +12,7 @@ using Json = nlohmann::json;
 
 constexpr std::size_t kLengthBytes = 8;
 // Room for some 100,000 tensors. The format allows more, which would take gigabytes to parse.
-constexpr std::size_t kMostHeaderBytes = 16 << 20;
+constexpr std::size_t kMostJsonBytes = 16 << 20;
 constexpr int kMostDepth = 8;
 
 using TypeName = std::pair<std::string_view, DType>;
@@ -62,8 +62,8 @@ std::vector<std::uint64_t> numbers_in(const Json& entry, const char* key) {
 Safetensors::Safetensors(std::string_view file) {
   if (file.size() < kLengthBytes) refuse("it is truncated: the file ends inside its header");
   const std::uint64_t header_bytes = read_little_endian(file.substr(0, kLengthBytes));
-  if (header_bytes > kMostHeaderBytes)
-    refuse("its header claims ", header_bytes, " bytes, but the most is ", kMostHeaderBytes);
+  if (header_bytes > kMostJsonBytes)
+    refuse("its header claims ", header_bytes, " bytes, but the most is ", kMostJsonBytes);
   if (header_bytes > file.size() - kLengthBytes)
     refuse("it is truncated: the file ends inside its header");
   const std::string_view data = file.substr(kLengthBytes + header_bytes);

@@ -1,9 +1,15 @@
 // Which vector targets are compiled, and which one runs. Include this before any Highway header.
 #pragma once
 
-// Highway's other targets would add build time and nothing that these kernels use.
+// Highway's other targets would add build time and nothing that these kernels use. A sanitized
+// build is slow, so it may make do with one target that has fused multiply-add and one that has
+// not.
+#ifdef NORMFUSE_FEW_TARGETS
+#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#else
 #define HWY_DISABLED_TARGETS \
   (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_SVE | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#endif
 
 #include <cstddef>
 #include <string_view>

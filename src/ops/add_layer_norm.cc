@@ -8,7 +8,8 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_add_layer_norm(const Signature& call,
+                                                  const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kX2, kGamma, kBeta, kBias}, {kY, kMean, kRstd, kX}};
   const cpu::NormMath math{
       .centred = true, .rounding = rounding_of(call), .epsilon = call.attribute<float>("epsilon")};
@@ -19,7 +20,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_add_layer_norm() {
   return Prototype("AddLayerNorm", "Residual add and LayerNorm in one pass.")
-      .planner(plan)
+      .planner(plan_add_layer_norm)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))

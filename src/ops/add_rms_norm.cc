@@ -7,7 +7,7 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_add_rms_norm(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kX2, kGamma}, {kY, kRstd, kX}};
   return plan_norm({call, kRoles, rms_math(call)}, options);
 }
@@ -16,7 +16,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_add_rms_norm() {
   return Prototype("AddRmsNorm", "Residual add and RMSNorm in one pass.")
-      .planner(plan)
+      .planner(plan_add_rms_norm)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend."))
       .input(like("x1", "x2", "The second addend."))

@@ -7,7 +7,8 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_add_rms_norm_cast(const Signature& call,
+                                                     const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kX2, kGamma}, {kYFloat, kY, kRstd, kX}};
   return plan_norm({call, kRoles, rms_math(call)}, options);
 }
@@ -16,7 +17,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_add_rms_norm_cast() {
   return Prototype("AddRmsNormCast", "Residual add, RMSNorm and cast in one pass.")
-      .planner(plan)
+      .planner(plan_add_rms_norm_cast)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x1", "The first addend.")
                  .dtypes({DType::float16, DType::bfloat16})

@@ -50,7 +50,7 @@ Format result_format(const Signature& call) {
   return x1 != Format::nd ? x1 : x2;
 }
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_arithmetic(const Signature& call, const PlanOptions& options) {
   const SinglePass pass(call, options);
   return std::make_unique<cpu::ElementLoop>(call.inputs(), call.outputs()[0],
                                             arithmetic_spans(call, pass.target), pass.tiling,
@@ -62,7 +62,7 @@ Prototype declare(std::string name, std::string description) {
     return Port(std::move(port), std::move(text)).dtypes(float_types()).formats(plain_formats());
   };
   return Prototype(std::move(name), std::move(description))
-      .planner(plan)
+      .planner(plan_arithmetic)
       .input(operand("x1", "The first operand.").any_strides())
       .input(operand("x2", "The second operand.").any_strides())
       .output(operand("y", "The result.")

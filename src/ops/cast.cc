@@ -9,10 +9,10 @@
 namespace normfuse {
 namespace {
 
-DType result_dtype(const Signature& call) { return chosen<DType>(call, "dtype"); }
+DType wanted_dtype(const Signature& call) { return chosen<DType>(call, "dtype"); }
 
 void check_mode(const Signature& call) {
-  const DType to = result_dtype(call);
+  const DType to = wanted_dtype(call);
   if (chosen<CastMode>(call, "mode") == CastMode::odd && to != DType::float64 &&
       !cpu::is_float_type(to)) {
     call.refuse(ErrorCode::invalid_attribute,
@@ -22,7 +22,7 @@ void check_mode(const Signature& call) {
 
 std::unique_ptr<const Kernel> plan_on_cuda(const Signature& call) {
   const TensorDesc& x = call.inputs()[0];
-  const DType to = result_dtype(call);
+  const DType to = wanted_dtype(call);
   if (!cpu::is_float_type(x.dtype) || !cpu::is_float_type(to)) {
     call.refuse(ErrorCode::unsupported,
                 concat("it is from ", x.dtype, " to ", to, ", but on a GPU must be among ",
@@ -33,7 +33,7 @@ std::unique_ptr<const Kernel> plan_on_cuda(const Signature& call) {
       CastOptions{chosen<CastMode>(call, "mode"), call.attribute<bool>("saturate")});
 }
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_cast(const Signature& call, const PlanOptions& options) {
   if (call.device().kind == DeviceKind::cuda) return plan_on_cuda(call);
   const SinglePass pass(call, options);
   return std::make_unique<cpu::ElementLoop>(
@@ -53,12 +53,12 @@ Prototype declare_cast() {
                            DType::int64,   DType::int32,   DType::int16,   DType::int8,
                            DType::uint8,   DType::boolean};
   return Prototype("Cast", "Converts to another dtype, with one rounding.")
-      .planner(plan)
+      .planner(plan_cast)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(Port("x", "The values.").dtypes(dtypes).formats(all_formats()).any_strides())
       .output(Port("y", "The result.")
                   .dtypes(dtypes)
-                  .dtype_from(result_dtype, "as dtype says")
+                  .dtype_from(wanted_dtype, "as dtype says")
                   .format_of("x")
                   .shape_of("x")
                   .may_overwrite({"x"}))

@@ -32,7 +32,8 @@ void check_shapes(const Signature& call) {
   }
 }
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_interleave_rope(const Signature& call,
+                                                   const PlanOptions& options) {
   const SinglePass pass(call, options);
   return std::make_unique<cpu::RopeKernel>(call.inputs(), pass.tiling, pass.target);
 }
@@ -42,7 +43,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 Prototype declare_interleave_rope() {
   return Prototype("InterleaveRope",
                    "Rotary position embedding, from neighbouring pairs to two halves.")
-      .planner(plan)
+      .planner(plan_interleave_rope)
       .input(Port("x", "[B, N, S, D], with D even.")
                  .dtypes(float_types())
                  .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})

@@ -7,7 +7,7 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_layer_norm(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kGamma, kBeta}, {kY, kMean, kRstd}};
   const cpu::NormMath math{.centred = true, .epsilon = call.attribute<float>("epsilon")};
   return plan_norm({call, kRoles, math}, options);
@@ -17,7 +17,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_layer_norm() {
   return Prototype("LayerNorm", "Centres each row and divides it by its deviation.")
-      .planner(plan)
+      .planner(plan_layer_norm)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())

@@ -7,7 +7,8 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_layer_norm_grad(const Signature& call,
+                                                   const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kDy, kX1, kMean, kRstd, kGamma, kDResidual},
                                     {kDx, kDGammaSums, kDBetaSums}};
   return plan_norm_grad({call, kRoles, {.centred = true, .backward = true}}, options);
@@ -17,7 +18,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_layer_norm_grad() {
   return Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.")
-      .planner(plan)
+      .planner(plan_layer_norm_grad)
       .input(output_gradient())
       .input(saved_input())
       .input(mean_of("x").any_strides())

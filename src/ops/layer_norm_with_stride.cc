@@ -112,7 +112,8 @@ class StridedKernel final : public Kernel {
   int threads_;
 };
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_layer_norm_with_stride(const Signature& call,
+                                                          const PlanOptions& options) {
   if (call.device() == Device()) return std::make_unique<StridedKernel<NormKernel>>(call, options);
   if (auto packing = plan_with_dense_rows(call, options)) return packing;
   return std::make_unique<StridedKernel<CudaNormKernel>>(call, options);
@@ -150,7 +151,7 @@ Prototype declare_layer_norm_with_stride() {
         .any_strides();
   };
   return Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.")
-      .planner(plan)
+      .planner(plan_layer_norm_with_stride)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .only_on({Product::ascend910b, Product::ascend910_93})
       .input(PortRules::placed_by_kernel(

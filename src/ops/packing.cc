@@ -16,7 +16,7 @@
 namespace normfuse {
 namespace {
 
-constexpr std::size_t kAlignment = 64;
+constexpr std::size_t kCopyAlignment = 64;
 
 std::unique_ptr<const Kernel> plan(const CheckedCall& call, const PlanOptions& options) {
   std::unique_ptr<const Kernel> kernel = call.rules.planner(call, options);
@@ -55,7 +55,7 @@ class PackingKernel final : public Kernel {
       const std::size_t bytes = size_bytes(packed);
       copies_.push_back(
           {i, packed_bytes_, plan_copy(call.op(), call.input_descs[i], packed, options)});
-      packed_bytes_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
+      packed_bytes_ += (bytes + kCopyAlignment - 1) / kCopyAlignment * kCopyAlignment;
       if (packed_bytes_ > std::numeric_limits<std::int64_t>::max() / 2) {
         call.refuse(ErrorCode::invalid_shape, concat(call.rules.inputs[i].name, " has shape ",
                                                      packed.shape, ", which is too large to copy"));
@@ -66,7 +66,7 @@ class PackingKernel final : public Kernel {
 
   void run(InputData inputs, OutputData outputs, const Context& context) const override {
     const std::size_t padding =
-        (0 - reinterpret_cast<std::uintptr_t>(context.workspace.data())) % kAlignment;
+        (0 - reinterpret_cast<std::uintptr_t>(context.workspace.data())) % kCopyAlignment;
     std::array<const void*, kMaxPorts> addresses{};
     std::ranges::copy(inputs, addresses.begin());
     for (const Copy& copy : copies_) {
@@ -80,7 +80,7 @@ class PackingKernel final : public Kernel {
   }
 
   std::size_t workspace_size() const override {
-    return kAlignment + packed_bytes_ + kernel_->workspace_size();
+    return kCopyAlignment + packed_bytes_ + kernel_->workspace_size();
   }
   Tiling tiling() const override { return kernel_->tiling(); }
 

@@ -7,7 +7,7 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_rms_norm(const Signature& call, const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kX1, kGamma}, {kY, kRstd}};
   return plan_norm({call, kRoles, rms_math(call)}, options);
 }
@@ -16,7 +16,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_rms_norm() {
   return Prototype("RmsNorm", "Divides each row by its root mean square.")
-      .planner(plan)
+      .planner(plan_rms_norm)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
       .input(activation("x", "The rows.").in_rows("axes"))
       .input(gamma_of("x").optional())

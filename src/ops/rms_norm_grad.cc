@@ -7,7 +7,8 @@ namespace {
 
 using enum cpu::Operand;
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_rms_norm_grad(const Signature& call,
+                                                 const PlanOptions& options) {
   static constexpr NormRoles kRoles{{kDy, kX1, kRstd, kGamma, kDResidual}, {kDx, kDGammaSums}};
   const cpu::NormMath math{.backward = true, .gamma_offset = call.attribute<float>("gamma_offset")};
   return plan_norm_grad({call, kRoles, math}, options);
@@ -17,7 +18,7 @@ std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& opt
 
 Prototype declare_rms_norm_grad() {
   return Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.")
-      .planner(plan)
+      .planner(plan_rms_norm_grad)
       .input(output_gradient())
       .input(saved_input())
       .input(rstd_of("x").any_strides())

@@ -16,7 +16,7 @@ struct Image {
   std::int64_t n, c, h, w, c0;
 };
 
-Format result_format(const Signature& call) { return chosen<Format>(call, "format"); }
+Format wanted_format(const Signature& call) { return chosen<Format>(call, "format"); }
 
 // ND is NCHW without the label.
 bool is_a_copy(Format from, Format to) {
@@ -44,7 +44,7 @@ Image blocked_image(const Signature& call) {
   const std::int64_t c0 = agreed(call, "c0", x[4]);
   if (c0 == 0)
     call.refuse(ErrorCode::invalid_shape, concat("x has shape ", x, ", but C0 must be at least 1"));
-  if (!call.is_given("channels") && result_format(call) != Format::nc1hwc0) {
+  if (!call.is_given("channels") && wanted_format(call) != Format::nc1hwc0) {
     call.refuse(ErrorCode::invalid_attribute,
                 "channels is not given, but is needed to leave NC1HWC0");
   }
@@ -60,7 +60,7 @@ Image blocked_image(const Signature& call) {
 Image plain_image(const Signature& call) {
   const TensorDesc& desc = call.inputs()[0];
   const Dims& x = desc.shape;
-  if (call.is_given("c0") && result_format(call) != Format::nc1hwc0) {
+  if (call.is_given("c0") && wanted_format(call) != Format::nc1hwc0) {
     call.refuse(ErrorCode::invalid_attribute, "c0 is given, but neither format is NC1HWC0");
   }
   const std::int64_t c0 = call.is_given("c0")        ? call.attribute<std::int64_t>("c0")
@@ -72,7 +72,7 @@ Image plain_image(const Signature& call) {
 
 void check_formats(const Signature& call) {
   const Format from = call.inputs()[0].format;
-  const Format to = result_format(call);
+  const Format to = wanted_format(call);
   if ((from == Format::nd || to == Format::nd) && !is_a_copy(from, to)) {
     call.refuse(ErrorCode::invalid_format, concat("x has format ", from, " and format is ", to,
                                                   ", but ND converts only to and from NCHW"));
@@ -85,7 +85,7 @@ Image image_of(const Signature& call) {
 
 Dims result_shape(const Signature& call) {
   const TensorDesc& x = call.inputs()[0];
-  const Format to = result_format(call);
+  const Format to = wanted_format(call);
   if (x.format == Format::nd && x.shape.size() != 4) {
     if (to == Format::nd && !call.is_given("channels") && !call.is_given("c0")) return x.shape;
     call.refuse(ErrorCode::invalid_shape,
@@ -97,7 +97,7 @@ Dims result_shape(const Signature& call) {
   return to == Format::nhwc ? Dims{n, h, w, c} : Dims{n, c, h, w};
 }
 
-std::unique_ptr<const Kernel> plan(const Signature& call, const PlanOptions& options) {
+std::unique_ptr<const Kernel> plan_trans_data(const Signature& call, const PlanOptions& options) {
   const SinglePass pass(call, options);
   const TensorDesc& x = call.inputs()[0];
   const TensorDesc& y = call.outputs()[0];
@@ -121,7 +121,7 @@ AttributeSpec length_attribute(std::string name, std::string description, double
 Prototype declare_trans_data() {
   const std::vector formats = all_formats();
   return Prototype("TransData", "Converts to another format.")
-      .planner(plan)
+      .planner(plan_trans_data)
       .check(check_formats)
       .input(Port("x", "The images.")
                  .dtypes({DType::float32, DType::float16, DType::bfloat16, DType::int32,
@@ -131,7 +131,7 @@ Prototype declare_trans_data() {
       .output(Port("y", "The result. Padding is zero.")
                   .dtype_of("x")
                   .formats(formats)
-                  .format_from(result_format, "as format says")
+                  .format_from(wanted_format, "as format says")
                   .shape_from(result_shape, "x's, in that format"))
       .attribute(choice_attribute("format", "The result's format.", formats))
       .attribute(length_attribute("channels",

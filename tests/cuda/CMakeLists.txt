@@ -1,5 +1,6 @@
 # The operators' tests and CUDA's own, for the emulator and for a GPU.
-add_library(normfuse_cuda_tests OBJECT main.cc schedules_test.cc)
+add_library(normfuse_cuda_tests OBJECT)
+compile_together(normfuse_cuda_tests cuda main.cc schedules_test.cc)
 target_link_libraries(normfuse_cuda_tests PUBLIC normfuse_test_support)
 
 function(add_cuda_tests target)

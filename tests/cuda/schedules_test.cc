@@ -35,7 +35,7 @@ TEST(CudaSchedules, TheWidthAlonePicksTheMode) {
 
 TEST(CudaSchedules, AtEveryBorderAlignmentChangesNoBit) {
   for_each_norm([](const std::string& op, DType dtype) {
-    for (std::int64_t border = 8; border <= 65536; border *= 2) {
+    for (std::int64_t border = 8; border <= (is_long_run() ? 65536 : 16384); border *= 2) {
       for (const std::int64_t cols : {border, border + 8}) {
         const Problem aligned = random_problem(op, dtype, {2, cols});
         Problem moved = aligned;
@@ -48,7 +48,8 @@ TEST(CudaSchedules, AtEveryBorderAlignmentChangesNoBit) {
 
 TEST(CudaSchedules, TheBatchChangesNoBit) {
   for_each_norm([](const std::string& op, DType dtype) {
-    for (const auto& [most, cols] : {std::pair{257, 64}, {257, 4096}, {25, 40000}}) {
+    for (const auto& [most, cols] :
+         {std::pair{257, 64}, {is_long_run() ? 257 : 9, 4096}, {is_long_run() ? 25 : 4, 40000}}) {
       const Problem whole = random_problem(op, dtype, {most, cols});
       const Bits all = bits_of(whole.run());
       for (const std::int64_t rows : {1, most - 2, most - 1}) {

@@ -5,9 +5,7 @@ namespace normfuse::test {
 namespace {
 
 struct Attempt {
-  explicit Attempt(Garbage& garbage) {
-    while (op.empty() || op == "LayerNormWithStride" || op.find('_') != std::string::npos)
-      op = garbage.one_of(operators());
+  Attempt(std::string of, Garbage& garbage) : op(std::move(of)) {
     for (const TensorDesc& desc : garbage.inputs_for(op))
       inputs.push_back(garbage.place(garbage.spoilt(desc)));
     if (op == "Cast") attributes.emplace_back("dtype", static_cast<DType>(garbage.below(12)));
@@ -48,9 +46,22 @@ struct Attempt {
   Attributes attributes;
 };
 
-TEST(Garbage, IntoTheCallersMemory) {
-  try_garbage(20000, [](Garbage& garbage) {
-    const Attempt attempt(garbage);
+// LayerNormWithStride reads wherever it is told to, so its garbage goes through ATB, which knows
+// where the buffer ends.
+std::vector<std::string> operators_to_try() {
+  std::vector<std::string> names;
+  for (const std::string_view op : operators()) {
+    if (op != "LayerNormWithStride" && op.find('_') == std::string_view::npos)
+      names.emplace_back(op);
+  }
+  return names;
+}
+
+class GarbageFor : public testing::TestWithParam<std::string> {};
+
+TEST_P(GarbageFor, IntoTheCallersMemory) {
+  try_garbage(1500, [](Garbage& garbage) {
+    const Attempt attempt(GetParam(), garbage);
     return attempt.ends_well([&] {
       std::vector<TensorView> outputs;
       const Plan inferred(attempt.op, attempt.descs(), {}, attempt.attributes);
@@ -62,9 +73,9 @@ TEST(Garbage, IntoTheCallersMemory) {
   });
 }
 
-TEST(Garbage, ThroughAGraph) {
-  try_garbage(10000, [](Garbage& garbage) {
-    const Attempt attempt(garbage);
+TEST_P(GarbageFor, ThroughAGraph) {
+  try_garbage(750, [](Garbage& garbage) {
+    const Attempt attempt(GetParam(), garbage);
     return attempt.ends_well([&] {
       Graph graph;
       std::vector<Source> sources;
@@ -89,6 +100,9 @@ TEST(Garbage, ThroughAGraph) {
     });
   });
 }
+
+INSTANTIATE_TEST_SUITE_P(Each, GarbageFor, testing::ValuesIn(operators_to_try()),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace normfuse::test

@@ -18,7 +18,7 @@ using Memory = CannTest;
 std::size_t heap_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 // Under a sanitizer, its own check for leaks is the judge.
-TEST_F(Memory, StaysFlatOverAMillionAclnnRounds) {
+TEST_F(Memory, StaysFlatOverManyAclnnRounds) {
   const auto run = [](int rounds) {
     // Every tenth has a width whose plan has been dropped.
     for (int round = 0; round < rounds; ++round)
@@ -26,7 +26,7 @@ TEST_F(Memory, StaysFlatOverAMillionAclnnRounds) {
   };
   run(1000);
   const std::size_t before = heap_in_use();
-  run(NORMFUSE_IS_SANITIZED ? 10'000 : 1'000'000);
+  run(NORMFUSE_IS_SANITIZED ? 10'000 : is_long_run() ? 1'000'000 : 100'000);
   // malloc's caches count as in use.
   EXPECT_LE(heap_in_use(), before + 32768);
 }

@@ -11,6 +11,7 @@
 #include "normfuse/normfuse.h"
 #include "reference/norms.h"
 #include "support/device.h"
+#include "support/effort.h"
 
 namespace normfuse {
 

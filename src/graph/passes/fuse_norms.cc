@@ -29,7 +29,7 @@ bool weights_may_need_sum(const Program& program, const Node& norm) {
 
 bool has_unknowns(const Dims& shape) { return std::ranges::count(shape, kUnknownLength) > 0; }
 
-std::string obstacle(const Program& program, const Node& add, const Node& norm) {
+std::string obstacle_to_fusing(const Program& program, const Node& add, const Node& norm) {
   const TensorDesc& x1 = program.desc(add.inputs[0]);
   const TensorDesc& x2 = program.desc(add.inputs[1]);
   const DType sum = program.dtype(add.outputs[0]);
@@ -57,7 +57,7 @@ void fuse_add(Program& program, Node& norm, const PassContext& context) {
       add.outputs.back() == sum)
     return context.refused({&add, &norm}, "the sum is made by another norm already");
   if (!add.is("Add")) return;
-  if (const std::string why = obstacle(program, add, norm); !why.empty())
+  if (const std::string why = obstacle_to_fusing(program, add, norm); !why.empty())
     return context.refused({&add, &norm}, why);
 
   // Alone, a norm is the same with `once` as with `unfused`. Fused, it would skip the Add's
