@@ -95,7 +95,8 @@ std::vector<Output> read_outputs(const Request& request, Call& call) {
 Attributes with_defaults(const Call& call) {
   Attributes all = call.attributes;
   for (const Manifest::Attribute& attribute : call.op.attributes) {
-    if (attribute.default_text && call.find(attribute.name) == nullptr)
+    // Giving `axes` changes what weights mean, so its default is left to the reference.
+    if (attribute.default_text && call.find(attribute.name) == nullptr && attribute.name != "axes")
       all.emplace_back(attribute.name, attribute.read(*attribute.default_text));
   }
   return all;

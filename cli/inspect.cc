@@ -83,15 +83,22 @@ ExitStatus show_info(const Request& request) {
 ExitStatus show_plan(const Request& request) {
   const Call call(request, only_case(request), Call::Purpose::planning);
   const Tiling& tiling = call.plan().tiling();
-  const Json facts{{"rows", tiling.rows},
-                   {"cols", tiling.cols},
-                   {"mode", name_of(tiling.mode)},
-                   {"reason", tiling.reason},
-                   {"tiling_key", tiling.key},
-                   {"threads", std::min(tiling.threads, get_num_threads())},
-                   {"streaming", tiling.streaming},
-                   {"target", tiling.target},
-                   {"workspace_bytes", call.plan().workspace_size()}};
+  Json facts{{"rows", tiling.rows},
+             {"cols", tiling.cols},
+             {"mode", name_of(tiling.mode)},
+             {"reason", tiling.reason},
+             {"tiling_key", tiling.key},
+             {"threads", std::min(tiling.threads, get_num_threads())},
+             {"streaming", tiling.streaming},
+             {"target", tiling.target},
+             {"workspace_bytes", call.plan().workspace_size()}};
+  if (!tiling.form.empty()) {
+    facts.update({{"group_rows", tiling.group_rows},
+                  {"piece_cols", tiling.piece_cols},
+                  {"prefetch", tiling.prefetch},
+                  {"direction", tiling.direction},
+                  {"form", tiling.form}});
+  }
   Json json{{"op", call.op.name}};
   Table tensors;
   const auto add = [&](const std::string& side, const auto& ports,

@@ -27,7 +27,7 @@ set_target_properties(normfuse_python PROPERTIES
 install(TARGETS normfuse_python DESTINATION normfuse COMPONENT python EXCLUDE_FROM_ALL)
 
 # With these links, this folder of the build serves as PYTHONPATH.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} normfuse/*.py normfuse/torch)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} normfuse/*.py normfuse/*torch)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/normfuse)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)

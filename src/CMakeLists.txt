@@ -11,32 +11,10 @@ compile_together(normfuse_objects passes graph/passes/*.cc)
 compile_together(normfuse_objects ops ops/*.cc cuda/*_launch.cc cuda/walk.cc)
 compile_together(normfuse_objects prototype prototype/*.cc)
 optimise(normfuse_objects 2)
-# Each by itself, since Highway includes a kernel's file again for every vector target.
-file(GLOB kernels CONFIGURE_DEPENDS cpu/*.cc)
-target_sources(normfuse_objects PRIVATE ${kernels})
+include(cpu/kernels.cmake)
 target_link_libraries(normfuse_objects
   PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX
   PRIVATE nlohmann_json::nlohmann_json)
-
-# The vector code is explicit. What the compiler adds packs pointers that were stored one by one,
-# which stalls on every call, and its copies of loops for each branch in them only add build time.
-set_source_files_properties(
-  cpu/arithmetic.cc cpu/element_loop.cc cpu/grad_passes.cc cpu/matrix_copy.cc cpu/norm_stages.cc
-  cpu/norm_write.cc cpu/rope.cc cpu/row_engine.cc cpu/row_layout.cc cpu/row_pieces.cc
-  cpu/vector_casts.cc
-  PROPERTIES COMPILE_OPTIONS
-  "-fno-tree-vectorize;-fno-tree-slp-vectorize;-fno-math-errno")
-# These leave their loops to the compiler.
-set_source_files_properties(
-  cpu/image_copy.cc cpu/plain_casts.cc cpu/sequential_output.cc cpu/strided_walk.cc cpu/tile_chain.cc
-  cpu/weight_sums.cc
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
-if(NORMFUSE_SANITIZE MATCHES address)
-  # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
-  set_property(
-    SOURCE cpu/arithmetic.cc cpu/grad_passes.cc cpu/norm_stages.cc cpu/norm_write.cc cpu/vector_casts.cc
-    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
-endif()
 
 # Each has what cuda/runtime.h and cuda/kernels.h declare, as the tests' emulator does.
 add_library(normfuse_no_cuda STATIC EXCLUDE_FROM_ALL cuda/no_runtime.cc)

@@ -11,6 +11,11 @@ target_compile_options(normfuse_test_support PUBLIC -O1)
 string(COMPARE NOTEQUAL "${NORMFUSE_SANITIZE}" "" is_sanitized)
 target_compile_definitions(normfuse_test_support PUBLIC NORMFUSE_IS_SANITIZED=${is_sanitized})
 
+foreach(part on_cpu allocations)
+  add_library(normfuse_test_${part} OBJECT support/${part}.cc)
+  target_link_libraries(normfuse_test_${part} PUBLIC normfuse_test_support)
+endforeach()
+
 # These run on every device.
 add_library(normfuse_operator_tests OBJECT)
 compile_together(normfuse_operator_tests operators
@@ -21,19 +26,21 @@ compile_together(normfuse_operator_tests operators
   known_values_test.cc
   layer_norm_test.cc
   random_layouts_test.cc
+  skipped_outputs_test.cc
   views_test.cc)
 target_link_libraries(normfuse_operator_tests PUBLIC normfuse_test_support)
 add_subdirectory(cuda)
 
-add_executable(normfuse_tests convert_test.cc support/allocations.cc)
+add_executable(normfuse_tests convert_test.cc)
 compile_together(normfuse_tests kernels
   arithmetic_test.cc
   digest_test.cc
+  gated_rms_norm_test.cc
   gradient_test.cc
   reference_test.cc
   rope_test.cc
+  row_binding_test.cc
   same_bits_test.cc
-  support/on_cpu.cc
   tiling_test.cc
   trans_data_test.cc)
 compile_together(normfuse_tests api
@@ -51,7 +58,8 @@ compile_together(normfuse_tests graphs graph/*.cc)
 target_compile_definitions(normfuse_tests PRIVATE
   NORMFUSE_DIGESTS="${CMAKE_CURRENT_SOURCE_DIR}/digests.txt")
 target_link_libraries(normfuse_tests PRIVATE
-  normfuse_operator_tests normfuse_files normfuse_internal nlohmann_json::nlohmann_json GTest::gmock_main)
+  normfuse_operator_tests normfuse_test_on_cpu normfuse_test_allocations normfuse_files normfuse_internal
+  nlohmann_json::nlohmann_json GTest::gmock_main)
 gtest_discover_tests(normfuse_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # scripts/fuzz links these with Clang. Here they are kept compiling.
@@ -61,15 +69,15 @@ target_link_libraries(normfuse_fuzzers PRIVATE normfuse_files)
 
 # Through the shared libraries, as a client would.
 add_executable(normfuse_cann_tests)
-compile_together(normfuse_cann_tests cann cann/*.cc support/on_cpu.cc)
+compile_together(normfuse_cann_tests cann cann/*.cc)
 target_link_libraries(normfuse_cann_tests PRIVATE
-  normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
+  normfuse_test_on_cpu normfuse::cann normfuse::normfuse GTest::gmock_main)
 gtest_discover_tests(normfuse_cann_tests DISCOVERY_TIMEOUT 60)
 
-add_executable(normfuse_stress_tests support/allocations.cc)
-compile_together(normfuse_stress_tests stress stress/*.cc support/on_cpu.cc)
+add_executable(normfuse_stress_tests)
+compile_together(normfuse_stress_tests stress stress/*.cc)
 target_link_libraries(normfuse_stress_tests PRIVATE
-  normfuse_test_support normfuse::cann normfuse::normfuse GTest::gmock_main)
+  normfuse_test_on_cpu normfuse_test_allocations normfuse::cann normfuse::normfuse GTest::gmock_main)
 gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # tests/consumer runs it. Here it gets a compile command, for the linter.
@@ -100,10 +108,13 @@ endif()
 
 if(NORMFUSE_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
-  foreach(file ${python_tests})
-    cmake_path(GET file STEM name)
-    add_test(NAME Python.${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${file})
+  # Importing PyTorch takes seconds, so the files share three processes. `pytest` runs any one.
+  file(GLOB compiler CONFIGURE_DEPENDS python/test_backend.py python/test_torch_functions.py)
+  file(GLOB command_line CONFIGURE_DEPENDS python/test_cli*.py)
+  file(GLOB others CONFIGURE_DEPENDS python/test_*.py)
+  list(REMOVE_ITEM others ${compiler} ${command_line})
+  foreach(name compiler others command_line)
+    add_test(NAME Python.${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${${name}})
     set_tests_properties(Python.${name} PROPERTIES
       ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;NORMFUSE_COMMAND=$<TARGET_FILE:normfuse_command>"
       TIMEOUT 900 COST 100)

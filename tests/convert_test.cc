@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "convert_test.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/convert-inl.h"
+#include "cpu/lanes/convert-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {

@@ -124,10 +124,20 @@ class Calls {
       call.inputs.push_back(is_bare ? GuardedTensor() : other);
     }
     if (rounding_ != "-") call.attributes.emplace_back("rounding", rounding_);
+    if (op_ == "GatedRmsNorm")
+      return add_gated({x, make({needed, shape}, {12}), make({weights, row})});
     all.push_back(call);
     if (op_.find("Layer") != std::string::npos || is_bare || shape[0] != 3) return;
     call.attributes.emplace_back("gamma_offset", 1);
     all.push_back(call);
+  }
+
+  void add_gated(const Tensors& inputs) {
+    // Each shape and spread takes the next activation, which keeps the run under QEMU short.
+    const auto activation = static_cast<Activation>(all.size() / 2 % 4);
+    for (const GateOrder order : {GateOrder::after, GateOrder::before})
+      all.push_back(
+          {inputs, {{"rounding", rounding_}, {"order", order}, {"activation", activation}}});
   }
 
   void add_casts() {

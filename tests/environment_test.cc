@@ -74,7 +74,7 @@ TEST(Environment, Verbose) {
   expect_printed("NORMFUSE_VERBOSE", "1", run_a_call,
                  R"(normfuse: AddRmsNormCast x1=float16\[1, 4096\] .* gamma=float16\[4096\] )"
                  R"(target=[a-z0-9]+ mode=SingleN \(at most one row per thread\) key=13 )"
-                 "threads=1 streaming=false time=[0-9.e+]+us\n");
+                 "threads=1 streaming=false form=[a-z]+ time=[0-9.e+]+us\n");
   expect_printed("NORMFUSE_VERBOSE", "0", run_a_call, "");
   expect_printed("NORMFUSE_VERBOSE", "loud", run_a_call, ".*must be 0 or 1");
 }

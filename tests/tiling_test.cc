@@ -1,5 +1,5 @@
 // The planner's choices, on machines of the test's own making.
-#include "ops/norm_tiling.h"
+#include "ops/row_schedule.h"
 #include "support/problem.h"
 
 namespace normfuse::test {
@@ -8,7 +8,7 @@ namespace {
 constexpr Caches kMachine{48 << 10, 1 << 20, 32 << 20, 8};
 
 Tiling tiling_of(std::int64_t rows, std::int64_t cols, int threads, const Caches& on = kMachine) {
-  return choose_tiling({DType::bfloat16, rows, cols, 12}, on, 1, {.threads = threads});
+  return choose_schedule({DType::bfloat16, rows, cols, 12}, on, 1, {.threads = threads}).tiling;
 }
 
 Plan plan_of(DType dtype, std::int64_t rows, std::int64_t cols, const PlanOptions& how) {
@@ -29,11 +29,37 @@ TEST(Tiling, EachModeHasItsShapes) {
 }
 
 TEST(Tiling, RowsWithGapsAreStreamedSooner) {
-  NormWork work{DType::float16, 16384, 128, 4};
+  RowWork work{DType::float16, 16384, 128, 4};
   const Caches zen{.level2 = 512 << 10, .last_level = 32 << 20};
-  EXPECT_FALSE(choose_tiling(work, zen, 1, {}).streaming);
+  EXPECT_FALSE(choose_schedule(work, zen, 1, {}).tiling.streaming);
   work.has_gaps = true;
-  EXPECT_TRUE(choose_tiling(work, zen, 1, {}).streaming);
+  EXPECT_TRUE(choose_schedule(work, zen, 1, {}).tiling.streaming);
+}
+
+TEST(Tiling, ShowsTheWholeSchedule) {
+  const Tiling short_rows = plan_of(DType::bfloat16, 64, 128, {.streaming = false}).tiling();
+  EXPECT_EQ(short_rows.group_rows, 16);
+  EXPECT_EQ(short_rows.prefetch, "none");
+  EXPECT_EQ(short_rows.direction, "forward");
+  const Tiling streamed = tiling_of(8192, 4096, 1);
+  EXPECT_EQ(streamed.prefetch, "next rows");
+  EXPECT_EQ(streamed.direction, "by address");
+  EXPECT_EQ(streamed.piece_cols, 0);
+  const Tiling wide = tiling_of(16, 1 << 20, 1);
+  EXPECT_EQ(wide.prefetch, "next piece");
+  EXPECT_EQ(wide.piece_cols, 2048);
+}
+
+TEST(Tiling, ShowsWhetherTheCallIsOnTheTunedList) {
+  for_each_target([](const PlanOptions& how) {
+    const TensorDesc x{DType::bfloat16, {4, 64}};
+    const auto form = [&](DType weights) {
+      return Plan("RmsNorm", {x, {weights, {64}}}, {}, {{"rounding", "llama"}}, how).tiling().form;
+    };
+    const bool is_old = how.target == "ssse3" || how.target == "scalar";
+    EXPECT_EQ(form(DType::bfloat16), is_old ? "general" : "tuned");
+    EXPECT_EQ(form(DType::float32), "general");
+  });
 }
 
 TEST(Tiling, FollowsTheCaches) {

@@ -20,6 +20,24 @@ enum class Rounding : std::uint8_t {
 
 NORMFUSE_API std::string_view name_of(Rounding rounding) noexcept;
 
+/// What is done to a gate.
+enum class Activation : std::uint8_t {
+  silu,
+  sigmoid,
+  gelu,       ///< With erf.
+  gelu_tanh,  ///< The approximation with tanh.
+};
+
+NORMFUSE_API std::string_view name_of(Activation activation) noexcept;
+
+/// Where a gated norm multiplies by its gate.
+enum class GateOrder : std::uint8_t {
+  after,   ///< The norm's result, as Qwen3-Next does.
+  before,  ///< The norm's input, as Mamba2 does.
+};
+
+NORMFUSE_API std::string_view name_of(GateOrder order) noexcept;
+
 // Each norm's options convert to Attributes, so that they serve a Plan too. `axes` is how many
 // trailing axes are normalised: by default the weights' rank, or 1 without any.
 
@@ -37,6 +55,19 @@ struct NORMFUSE_API RmsNormOptions {
   Rounding rounding = Rounding::unfused;
   double gamma_offset = 0;
   std::optional<int> axes{};
+
+  operator Attributes() const;
+};
+
+struct NORMFUSE_API GatedRmsNormOptions {
+  double epsilon = 1e-6;
+  GateOrder order = GateOrder::after;
+  Activation activation = Activation::silu;
+  Rounding rounding = Rounding::unfused;
+  /// If it is given, gamma may have more axes than that, which broadcast against x's.
+  std::optional<int> axes{};
+  /// y's, if it is not x's.
+  std::optional<DType> dtype{};
 
   operator Attributes() const;
 };
@@ -135,6 +166,11 @@ NORMFUSE_API AddRmsNormResult add_rms_norm(const ConstTensorView& x1, const Cons
 
 NORMFUSE_API RmsNormResult rms_norm(const ConstTensorView& x, const ConstTensorView& gamma = {},
                                     const RmsNormOptions& options = {});
+
+/// RMS-normalises x, and multiplies by the activated gate after that or before.
+NORMFUSE_API RmsNormResult gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
+                                          const ConstTensorView& gamma = {},
+                                          const GatedRmsNormOptions& options = {});
 
 NORMFUSE_API LayerNormResult layer_norm(const ConstTensorView& x, const ConstTensorView& gamma = {},
                                         const ConstTensorView& beta = {},

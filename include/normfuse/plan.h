@@ -63,6 +63,19 @@ struct Tiling {
   int threads = 1;
   bool streaming = false;
   std::string_view target{};
+
+  // The rest is for norms on the CPU, and is otherwise 0 or empty.
+
+  /// How many rows go through each pass together.
+  std::int64_t group_rows = 0;
+  /// How many columns of a row do; 0 for all.
+  std::int64_t piece_cols = 0;
+  /// What is asked for ahead of time: "none", "next rows", "next piece" or "across passes".
+  std::string_view prefetch{};
+  /// "forward", or "by address" if a run writes backwards where an output lies just past an input.
+  std::string_view direction{};
+  /// "tuned" if the call has loops of its own, and else "general".
+  std::string_view form{};
 };
 
 /// What one run may use.

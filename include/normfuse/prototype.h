@@ -43,6 +43,9 @@ class NORMFUSE_API Port {
   Port& dtype_of(std::string input);
   /// For an output: the one of `dtypes` that `infer` picks. `rule` says how, for the manifest.
   Port& dtype_from(Inference<DType> infer, std::string rule);
+  /// For an output: the one of `dtypes` that a string attribute names, such as "float32". If the
+  /// attribute is left out, it is the one that `dtype_of` gives.
+  Port& dtype_named_by(std::string attribute);
   /// What takes the place of `dtypes` on these products.
   Port& dtypes_on(ListView<Product> products, const std::vector<DType>& allowed);
 
@@ -148,6 +151,9 @@ class NORMFUSE_API Prototype {
   Prototype& check(Check rule);
   /// It sees what `Port::shape_from` would.
   Prototype& check_shapes(Check rule);
+
+  /// Names the operator that computes its gradients, for the manifest.
+  Prototype& gradient(std::string op);
 
   /// By default it exists on all products.
   Prototype& only_on(std::vector<Product> products);

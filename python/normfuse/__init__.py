@@ -13,6 +13,7 @@ from normfuse._functions import (
     add_rms_norm_,
     add_rms_norm_cast,
     cast,
+    gated_rms_norm,
     interleave_rope,
     layer_norm,
     layer_norm_grad,
@@ -21,6 +22,7 @@ from normfuse._functions import (
     trans_data,
 )
 from normfuse._graph import CompiledGraph, Graph, passes
+from normfuse._operators import SKIP
 from normfuse._results import (
     AddLayerNormResult,
     AddRmsNormCastResult,
@@ -32,6 +34,7 @@ from normfuse._results import (
 )
 
 __all__ = [
+    "SKIP",
     "AddLayerNormResult",
     "AddRmsNormCastResult",
     "AddRmsNormResult",
@@ -52,6 +55,7 @@ __all__ = [
     "add_rms_norm_cast",
     "cast",
     "devices",
+    "gated_rms_norm",
     "get_num_threads",
     "interleave_rope",
     "layer_norm",

@@ -8,22 +8,24 @@ class Operator:
         self,
         name: str,
         inputs: Sequence[str],
-        attributes: Sequence[str],
-        kinds: Sequence[str],
-        outputs: Sequence[str],
+        attributes: Sequence[tuple[str, str, bool]],
+        outputs: Sequence[tuple[str, bool]],
+        skip: object,
         /,
     ) -> None:
-        """An attribute that ends in `?` may be None, and `src` is the first input's format."""
+        """Attributes have a name, a type's name, and whether None will do. `src` is the first
+        input's format. Outputs have a name, and whether `skip` may stand for them in `out`.
+        """
 
     def call(
-        self, inputs: tuple[Any, ...], attributes: tuple[Any, ...], out: Any, result: type | None, /
+        self, inputs: tuple[Any, ...], attributes: dict[str, Any], out: Any, result: type | None, /
     ) -> Any:
         """Returns NotImplemented, having done nothing, where PyTorch has a part to play."""
 
     def has_plain_tensors(self, inputs: tuple[Any, ...], /) -> bool:
         """Whether PyTorch's dispatcher would do nothing for these but see to autograd."""
 
-    def call_as_kernel(self, inputs: tuple[Any, ...], attributes: tuple[Any, ...], /) -> Any:
+    def call_as_kernel(self, *arguments: Any, skipped: int = 0) -> Any:
         """For tensors, once PyTorch has seen to everything but the arithmetic."""
 
 class GraphBuilder:
@@ -110,6 +112,8 @@ class Profile:
     def to_chrome_trace(self) -> str: ...
 
 def passes() -> list[str]: ...
+def operators() -> list[str]: ...
+def manifest(op: str, /) -> str: ...
 def bind_torch(watchers: tuple[Callable[[], int], ...], /) -> None: ...
 def run_command_line(arguments: list[bytes], /) -> int: ...
 def set_num_threads(count: int, /) -> None: ...

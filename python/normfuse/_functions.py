@@ -2,9 +2,8 @@
 
 from typing import Any, Literal
 
-from normfuse import _operators as ops
+from normfuse._call import call
 from normfuse._dtypes import name_of
-from normfuse._operators import call
 from normfuse._results import (
     AddLayerNormResult,
     AddRmsNormCastResult,
@@ -19,6 +18,7 @@ Array = Any
 """A NumPy array, a PyTorch tensor, or anything with DLPack."""
 Outputs = tuple[Array | None, ...]
 Rounding = Literal["unfused", "llama", "once"]
+Activation = Literal["silu", "sigmoid", "gelu", "gelu_tanh"]
 CastMode = Literal["none", "rint", "floor", "ceil", "round", "trunc", "odd"]
 Format = Literal["ND", "NCHW", "NHWC", "NC1HWC0"]
 
@@ -42,13 +42,19 @@ def add_rms_norm_cast(
         rounding: "unfused" rounds as separate add, norm and cast would. "llama" also rounds before
             gamma is applied, as Hugging Face's Llama does. "once" rounds only the results.
         gamma_offset: Added to gamma in float32. Gemma uses 1.
-        out: For each output, an array to write to, or None for a new one.
+        out: For each output, an array to write to, None for a new one, or `SKIP` for none.
 
     Returns:
         y1 in float32, y2 in x1's dtype, rstd, and the sum x.
     """
     result: AddRmsNormCastResult = call(
-        ops.ADD_RMS_NORM_CAST, (x1, x2, gamma), (epsilon, rounding, gamma_offset), out
+        "AddRmsNormCast",
+        AddRmsNormCastResult,
+        (x1, x2, gamma),
+        out,
+        epsilon=epsilon,
+        rounding=rounding,
+        gamma_offset=gamma_offset,
     )
     return result
 
@@ -65,7 +71,13 @@ def add_rms_norm(
 ) -> AddRmsNormResult:
     """`add_rms_norm_cast` without y1, and for float32 too. Returns y, rstd and the sum x."""
     result: AddRmsNormResult = call(
-        ops.ADD_RMS_NORM, (x1, x2, gamma), (epsilon, rounding, gamma_offset), out
+        "AddRmsNorm",
+        AddRmsNormResult,
+        (x1, x2, gamma),
+        out,
+        epsilon=epsilon,
+        rounding=rounding,
+        gamma_offset=gamma_offset,
     )
     return result
 
@@ -82,7 +94,13 @@ def add_rms_norm_(
 ) -> AddRmsNormResult:
     """`add_rms_norm` in place: y lands in x1, and the sum in x2. `out` is for rstd."""
     result: AddRmsNormResult = call(
-        ops.ADD_RMS_NORM, (x1, x2, gamma), (epsilon, rounding, gamma_offset), (x1, out, x2)
+        "AddRmsNorm",
+        AddRmsNormResult,
+        (x1, x2, gamma),
+        (x1, out, x2),
+        epsilon=epsilon,
+        rounding=rounding,
+        gamma_offset=gamma_offset,
     )
     return result
 
@@ -103,7 +121,54 @@ def rms_norm(
     are those of `add_rms_norm_cast`.
     """
     result: RmsNormResult = call(
-        ops.RMS_NORM, (x, gamma), (axes, epsilon, rounding, gamma_offset), out
+        "RmsNorm",
+        RmsNormResult,
+        (x, gamma),
+        out,
+        axes=axes,
+        epsilon=epsilon,
+        rounding=rounding,
+        gamma_offset=gamma_offset,
+    )
+    return result
+
+
+def gated_rms_norm(
+    x: Array,
+    gate: Array,
+    gamma: Array | None = None,
+    epsilon: float = 1e-6,
+    *,
+    order: Literal["after", "before"] = "after",
+    activation: Activation = "silu",
+    rounding: Rounding = "unfused",
+    axes: int | None = None,
+    dtype: Any = None,
+    out: Outputs | None = None,
+) -> RmsNormResult:
+    """`rms_norm` with an activated gate. Returns y and rstd.
+
+    Args:
+        x, gamma, epsilon, rounding, out: As in `rms_norm`.
+        gate: With x's shape, in any of the three float dtypes.
+        order: "after" multiplies the norm's result by the gate, as Qwen3-Next does. "before"
+            multiplies its input, as Mamba2 does.
+        activation: What is done to the gate first.
+        axes: How many trailing axes make a row. If it is given, gamma may have more axes in front,
+            such as [groups, D], which broadcast against x's.
+        dtype: y's, if it is not x's.
+    """
+    result: RmsNormResult = call(
+        "GatedRmsNorm",
+        RmsNormResult,
+        (x, gate, gamma),
+        out,
+        epsilon=epsilon,
+        order=order,
+        activation=activation,
+        rounding=rounding,
+        axes=axes,
+        dtype=None if dtype is None else name_of(dtype),
     )
     return result
 
@@ -121,7 +186,9 @@ def layer_norm(
 
     `axes` is how many trailing axes make a row: by default the weights', or one.
     """
-    result: LayerNormResult = call(ops.LAYER_NORM, (x, gamma, beta), (axes, epsilon), out)
+    result: LayerNormResult = call(
+        "LayerNorm", LayerNormResult, (x, gamma, beta), out, axes=axes, epsilon=epsilon
+    )
     return result
 
 
@@ -142,7 +209,12 @@ def add_layer_norm(
     itself.
     """
     result: AddLayerNormResult = call(
-        ops.ADD_LAYER_NORM, (x1, x2, gamma, beta, bias), (epsilon, rounding), out
+        "AddLayerNorm",
+        AddLayerNormResult,
+        (x1, x2, gamma, beta, bias),
+        out,
+        epsilon=epsilon,
+        rounding=rounding,
     )
     return result
 
@@ -163,7 +235,12 @@ def rms_norm_grad(
     dy has x's dtype or float32. `dresidual`, the gradient of a sum, is added to dx.
     """
     result: RmsNormGradResult = call(
-        ops.RMS_NORM_GRAD, (dy, x, rstd, gamma, dresidual), (axes, gamma_offset), out
+        "RmsNormGrad",
+        RmsNormGradResult,
+        (dy, x, rstd, gamma, dresidual),
+        out,
+        axes=axes,
+        gamma_offset=gamma_offset,
     )
     return result
 
@@ -181,7 +258,7 @@ def layer_norm_grad(
 ) -> LayerNormGradResult:
     """The gradients of the LayerNorms, as in `rms_norm_grad`. Returns dx, dgamma and dbeta."""
     result: LayerNormGradResult = call(
-        ops.LAYER_NORM_GRAD, (dy, x, mean, rstd, gamma, dresidual), (axes,), out
+        "LayerNormGrad", LayerNormGradResult, (dy, x, mean, rstd, gamma, dresidual), out, axes=axes
     )
     return result
 
@@ -203,7 +280,7 @@ def cast(
         saturate: Clamp finite values that would overflow to infinity, or wrap around.
         out: The array to write to.
     """
-    return call(ops.CAST, (x,), (name_of(dtype), mode, saturate), out)
+    return call("Cast", None, (x,), out, dtype=name_of(dtype), mode=mode, saturate=saturate)
 
 
 def trans_data(
@@ -220,7 +297,7 @@ def trans_data(
     `channels` is needed to leave NC1HWC0. `c0` is its channels per block: by default 16, or 32 for
     1-byte elements. Padding is zero.
     """
-    return call(ops.TRANS_DATA, (x,), (channels, c0, src, dst), out)
+    return call("TransData", None, (x,), out, channels=channels, c0=c0, src=src, format=dst)
 
 
 def interleave_rope(x: Array, cos: Array, sin: Array, *, out: Array | None = None) -> Array:
@@ -229,4 +306,4 @@ def interleave_rope(x: Array, cos: Array, sin: Array, *, out: Array | None = Non
     cos and sin have x's shape, or 1 on any axis but the last. The result has the pairs' first
     members in the first half of each row, and their second members in the other.
     """
-    return call(ops.INTERLEAVE_ROPE, (x, cos, sin), (), out)
+    return call("InterleaveRope", None, (x, cos, sin), out)

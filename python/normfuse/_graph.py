@@ -55,7 +55,8 @@ def _pair(source: Any) -> tuple[str, str]:
 def _check_tensors(arrays: tuple[Any, ...]) -> None:
     torch = sys.modules.get("torch")
     if torch is not None and (tensors := [x for x in arrays if isinstance(x, torch.Tensor)]):
-        from normfuse.torch._unrecorded import check_unrecorded
+        import normfuse._torch.library  # noqa: F401  (tells the extension about PyTorch)
+        from normfuse._torch.unrecorded import check_unrecorded
 
         check_unrecorded(tensors)
 

@@ -1,83 +1,94 @@
-"""How each function's arguments reach the library."""
+"""The operators, as their manifests describe them."""
 
-import sys
+import json
+import re
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
-from normfuse import _core, _results
+from normfuse import _core
 
-KINDS: dict[str, type] = {
-    "axes?": int,
-    "c0?": int,
-    "channels?": int,
-    "dtype": str,
-    "epsilon": float,
-    "format": str,
-    "gamma_offset": float,
-    "mode": str,
-    "rounding": str,
-    "saturate": bool,
-    "src": str,
-}
+
+class Skip(Enum):
+    """The type of `SKIP`."""
+
+    SKIP = 0
+
+    def __repr__(self) -> str:
+        return "normfuse.SKIP"
+
+
+SKIP = Skip.SKIP
+"""In `out`, for an output that is not wanted. It is not computed, and comes back as None."""
+
+_KINDS: dict[str, type] = {"bool": bool, "float": float, "int": int, "string": str}
+_WITHOUT_FUNCTION = ("Add", "Sub", "Mul", "LayerNormWithStride")
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    optional: bool
+    shape_rule: str
+    shape_source: str | None
+    dtype_attribute: str | None
+    dtype_source: str | None
+    dtypes: list[str]
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: type
+    may_be_none: bool
+
+
+def _port(described: dict[str, Any]) -> Port:
+    return Port(**{key: described[key] for key in Port.__dataclass_fields__})
 
 
 class Operator:
-    """An operator's names, in the order that the library and PyTorch's schema have them.
+    """What Python needs of a manifest. The arguments are in the order of PyTorch's schema."""
 
-    One that ends in `?` may be None.
-    """
-
-    def __init__(self, name: str, inputs: str, attributes: str, result: Any = None) -> None:
+    def __init__(self, name: str) -> None:
+        manifest = json.loads(_core.manifest(name))
         self.name = name
-        self.function = "".join(f"_{c.lower()}" if c.isupper() else c for c in name)[1:]
-        self.inputs = tuple(inputs.split())
-        self.attributes = tuple(attributes.split())
-        self.result = result
-        self.outputs: tuple[str, ...] = result._fields if result else ("y",)
-        plain_inputs = [input_.rstrip("?") for input_ in self.inputs]
-        kinds = [KINDS[attribute].__name__ for attribute in self.attributes]
-        self.native = _core.Operator(name, plain_inputs, self.attributes, kinds, self.outputs)
+        self.function = re.sub("(?<=.)(?=[A-Z])", "_", name).lower()
+        self.inputs = tuple(map(_port, manifest["inputs"]))
+        self.outputs = tuple(map(_port, manifest["outputs"]))
+        self.rows_input: str | None = manifest["rows_input"]
+        self.axes_attribute: str | None = manifest["axes_attribute"]
+        self.gradient: str | None = manifest["gradient"]
+
+        attributes = [
+            Attribute(
+                each["name"],
+                _KINDS[each["kind"]],
+                each["name"] == self.axes_attribute or not (each["required"] or "default" in each),
+            )
+            for each in manifest["attributes"]
+        ]
+        # No array has a format of its own, so an operator that changes formats is told the first.
+        if any(attribute.name == "format" for attribute in attributes):
+            attributes.insert(0, Attribute("src", str, may_be_none=False))
+        # Shapes depend on the integers, and DTensor tells calls apart by their arguments from the
+        # first integer on.
+        self.attributes = tuple(sorted(attributes, key=lambda attribute: attribute.kind is not int))
+        self.arguments = tuple(each.name for each in self.inputs + self.attributes)
+        self.native = _core.Operator(
+            name,
+            [port.name for port in self.inputs],
+            [(each.name, each.kind.__name__, each.may_be_none) for each in self.attributes],
+            [(port.name, port.optional) for port in self.outputs],
+            SKIP,
+        )
+
+    def row_axes(self, arguments: dict[str, Any]) -> int:
+        """How many trailing axes make a row: as the attribute says, or the weights, or else one."""
+        if self.axes_attribute and (axes := arguments[self.axes_attribute]) is not None:
+            return int(axes)
+        weights = (arguments[p.name] for p in self.inputs if p.shape_rule == "trailing_axes")
+        return next((len(each.shape) for each in weights if each is not None), 1)
 
 
-def call(op: Operator, inputs: tuple[Any, ...], attributes: tuple[Any, ...], out: Any) -> Any:
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.compiler.is_dynamo_compiling():
-        result = op.native.call(inputs, attributes, out, op.result)
-        if result is not NotImplemented:
-            return result
-    from normfuse.torch._dispatch import dispatch
-
-    return dispatch(op, inputs, attributes, out)
-
-
-# What shapes and dtypes depend on comes first and is an integer to PyTorch: DTensor remembers a
-# call by its arguments from the first integer on.
-_RMS = "epsilon rounding gamma_offset"
-ADD_RMS_NORM_CAST = Operator("AddRmsNormCast", "x1 x2 gamma", _RMS, _results.AddRmsNormCastResult)
-ADD_RMS_NORM = Operator("AddRmsNorm", "x1 x2 gamma", _RMS, _results.AddRmsNormResult)
-RMS_NORM = Operator("RmsNorm", "x gamma?", f"axes? {_RMS}", _results.RmsNormResult)
-LAYER_NORM = Operator("LayerNorm", "x gamma? beta?", "axes? epsilon", _results.LayerNormResult)
-ADD_LAYER_NORM = Operator(
-    "AddLayerNorm", "x1 x2 gamma beta bias?", "epsilon rounding", _results.AddLayerNormResult
-)
-RMS_NORM_GRAD = Operator(
-    "RmsNormGrad", "dy x rstd gamma? dresidual?", "axes? gamma_offset", _results.RmsNormGradResult
-)
-LAYER_NORM_GRAD = Operator(
-    "LayerNormGrad", "dy x mean rstd gamma? dresidual?", "axes?", _results.LayerNormGradResult
-)
-CAST = Operator("Cast", "x", "dtype mode saturate")
-TRANS_DATA = Operator("TransData", "x", "channels? c0? src format")
-INTERLEAVE_ROPE = Operator("InterleaveRope", "x cos sin", "")
-
-ALL = (
-    ADD_RMS_NORM_CAST,
-    ADD_RMS_NORM,
-    RMS_NORM,
-    LAYER_NORM,
-    ADD_LAYER_NORM,
-    RMS_NORM_GRAD,
-    LAYER_NORM_GRAD,
-    CAST,
-    TRANS_DATA,
-    INTERLEAVE_ROPE,
-)
+OPERATORS = {name: Operator(name) for name in _core.operators() if name not in _WITHOUT_FUNCTION}

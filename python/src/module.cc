@@ -1,6 +1,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "command_line.h"
@@ -50,13 +51,16 @@ void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("version") = NORMFUSE_VERSION;
   nb::class_<Operator>(module, "Operator")
-      .def(nb::init<std::string, Operator::Names, Operator::Names, Operator::Names,
-                    Operator::Names>())
+      .def(nb::init<std::string, std::vector<std::string>, const std::vector<Operator::Attribute>&,
+                    const std::vector<Operator::Output>&, nb::object>())
       .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("has_plain_tensors", &Operator::has_plain_tensors)
-      .def("call_as_kernel", &Operator::call_as_kernel);
+      .def("call_as_kernel", &Operator::call_as_kernel, nb::arg("arguments"),
+           nb::arg("skipped") = 0);
   define_schedules(module);
   define_graphs(module);
+  module.def("operators", operators);
+  module.def("manifest", manifest);
   module.def("bind_torch", torch::bind);
   module.def("run_command_line", run_command_line);
   module.def("set_num_threads", set_num_threads);

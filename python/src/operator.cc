@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -30,13 +31,15 @@ Format format_named(const Argument& argument, const AttributeValue& name) {
 // One call, from borrowing its arguments to wrapping its results.
 class Operator::Run {
  public:
-  Run(Operator& op, const Objects& objects, bool is_torch)
+  Run(Operator& op, const Given& given, bool is_torch)
       : op_(op),
-        objects_(objects),
+        given_(given),
+        objects_(given.tensors),
         is_torch_(is_torch),
         pool_(is_torch ? torch::pool() : nullptr) {}
 
-  nb::tuple operator()(const nb::tuple& attributes) {
+  nb::tuple operator()() {
+    check_skipped();
     for (std::size_t i = 0; i < op_.inputs_.size(); ++i) {
       const TensorView view =
           objects_[i].is_none() ? TensorView() : borrow(i, op_.inputs_[i], /*is_written=*/false);
@@ -45,14 +48,14 @@ class Operator::Run {
     }
     device_ = input_descs_[0].device;
     if (device_ != Device()) pool_ = nullptr;
-    read_attributes(attributes);
+    read_attributes();
     // A copy, since another thread may replace it in the cache.
     Plan plan = find_plan({});
     const std::span<const TensorDesc> inferred = plan.outputs();
     for (std::size_t i = 0; i < inferred.size(); ++i) borrow_output(i, inferred[i]);
     if (!std::ranges::equal(output_descs_, inferred)) plan = find_plan(output_descs_);
     for (std::size_t i = 0; i < output_descs_.size(); ++i) {
-      if (given_output(i).is_none()) allocate_output(i);
+      if (given_output(i).is_none() && !is_skipped(i)) allocate_output(i);
     }
     execute(plan);
 
@@ -66,27 +69,35 @@ class Operator::Run {
  private:
   nb::handle given_output(std::size_t i) const { return objects_[op_.inputs_.size() + i]; }
 
+  bool is_skipped(std::size_t i) const { return (given_.skipped >> i & 1) != 0; }
+
+  void check_skipped() const {
+    const std::uint64_t required = given_.skipped & ~op_.skippable_;
+    if (required == 0) return;
+    const auto i = static_cast<std::size_t>(std::countr_zero(required));
+    if (i < op_.outputs_.size())
+      fail(ErrorCode::missing_argument, op_.name_, ": ", op_.outputs_[i],
+           " is skipped, but is required");
+    fail(ErrorCode::invalid_argument, op_.name_, ": skipped has bit ", i, " set, but there are ",
+         op_.outputs_.size(), " outputs");
+  }
+
   TensorView borrow(std::size_t index, std::string_view name, bool is_written) {
     return loans_.borrow({op_.name_, name, objects_[index], is_written}, is_torch_);
   }
 
-  void read_attributes(const nb::tuple& values) {
-    if (values.size() != op_.attributes_.size())
-      fail(ErrorCode::invalid_argument, op_.name_, ": needs ", op_.attributes_.size(),
-           " attributes");
-    attributes_.reserve(values.size());
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      Argument argument{op_.name_, op_.attributes_[i], values[i]};
-      if (argument.name.ends_with('?')) {
-        if (argument.object.is_none()) continue;
-        argument.name.remove_suffix(1);
-      }
-      if (argument.name == "src") {
-        input_descs_[0].format =
-            format_named(argument, attribute_value(argument, op_.kinds_.at(i)));
+  void read_attributes() {
+    attributes_.reserve(op_.attributes_.size());
+    for (std::size_t i = 0; i < op_.attributes_.size(); ++i) {
+      const AttributeSlot& slot = op_.attributes_[i];
+      const Argument argument{op_.name_, slot.name, given_.attributes[i]};
+      if (slot.may_be_none && argument.object.is_none()) continue;
+      if (slot.name == "src") {
+        input_descs_[0].format = format_named(argument, attribute_value(argument, slot.kind));
+      } else if (is_torch_ && slot.name == "dtype" && !PyUnicode_Check(argument.object.ptr())) {
+        attributes_.emplace_back(slot.name, torch::dtype_of(argument));
       } else {
-        attributes_.emplace_back(std::string(argument.name),
-                                 attribute_value(argument, op_.kinds_.at(i)));
+        attributes_.emplace_back(slot.name, attribute_value(argument, slot.kind));
       }
     }
   }
@@ -102,7 +113,7 @@ class Operator::Run {
       view = borrow(op_.inputs_.size() + i, op_.outputs_[i], /*is_written=*/true);
     // No array has a format of its own.
     view.desc.format = inferred.format;
-    output_descs_.push_back(view.desc);
+    output_descs_.push_back(is_skipped(i) ? TensorDesc() : view.desc);
     output_data_.push_back(view.data);
   }
 
@@ -139,68 +150,79 @@ class Operator::Run {
   }
 
   nb::object result(std::size_t i) {
-    if (!given_output(i).is_none()) return nb::borrow(given_output(i));
+    if (!given_output(i).is_none() || is_skipped(i)) return nb::borrow(given_output(i));
     if (is_torch_) return std::move(new_objects_[i]);
     return wrap_like(objects_[0], std::move(*new_tensors_[i]));
   }
 
   Operator& op_;
-  const Objects& objects_;
+  const Given& given_;
+  std::span<const nb::handle> objects_;
   bool is_torch_;
   ThreadPool* pool_;
   Device device_;
   Attributes attributes_;
-  InlineVector<TensorDesc, kMostTensors> input_descs_;
-  InlineVector<TensorDesc, kMostOutputs> output_descs_;
-  InlineVector<const void*, kMostTensors> input_data_;
-  InlineVector<void*, kMostOutputs> output_data_;
+  InlineVector<TensorDesc, kMostPorts> input_descs_;
+  InlineVector<TensorDesc, kMostPorts> output_descs_;
+  InlineVector<const void*, kMostPorts> input_data_;
+  InlineVector<void*, kMostPorts> output_data_;
   Loans loans_;
-  std::array<std::optional<Tensor>, kMostOutputs> new_tensors_;
-  std::array<nb::object, kMostOutputs> new_objects_;
+  std::array<std::optional<Tensor>, kMostPorts> new_tensors_;
+  std::array<nb::object, kMostPorts> new_objects_;
 };
 
-Operator::Operator(std::string name, Names inputs, Names attributes, Names kinds, Names outputs)
-    : name_(std::move(name)),
-      inputs_(std::move(inputs)),
-      attributes_(std::move(attributes)),
-      kinds_(std::move(kinds)),
-      outputs_(std::move(outputs)) {
-  if (inputs_.empty() || inputs_.size() > kMostTensors - kMostOutputs ||
-      outputs_.size() > kMostOutputs) {
-    fail(ErrorCode::unsupported, name_, " has too many tensors, or no input");
+Operator::Operator(std::string name, std::vector<std::string> inputs,
+                   const std::vector<Attribute>& attributes, const std::vector<Output>& outputs,
+                   nb::object skip)
+    : name_(std::move(name)), inputs_(std::move(inputs)), skip_(std::move(skip)) {
+  if (inputs_.empty() || std::max({inputs_.size(), attributes.size(), outputs.size()}) > kMostPorts)
+    fail(ErrorCode::unsupported, name_, " has too many arguments, or no input");
+  for (const auto& [key, kind, may_be_none] : attributes)
+    attributes_.push_back(
+        {key, kind, may_be_none, nb::steal(PyUnicode_InternFromString(key.c_str()))});
+  for (const auto& [output, is_optional] : outputs) {
+    skippable_ |= std::uint64_t{is_optional} << outputs_.size();
+    outputs_.push_back(output);
   }
 }
 
-Operator::Objects Operator::collect(const nb::tuple& inputs, nb::handle out) const {
+void Operator::collect(const nb::tuple& inputs, nb::handle out, Given& given) const {
   if (inputs.size() != inputs_.size())
     fail(ErrorCode::missing_argument, name_, ": needs ", join(inputs_, " and "));
-  Objects objects;
-  for (const nb::handle input : inputs) objects.push_back(input);
-  if (PyTuple_Check(out.ptr()) &&
-      static_cast<std::size_t>(PyTuple_Size(out.ptr())) == outputs_.size()) {
-    for (const nb::handle output : nb::borrow<nb::tuple>(out)) objects.push_back(output);
-  } else if (out.is_none() || (outputs_.size() == 1 && !PyTuple_Check(out.ptr()))) {
-    for (std::size_t i = 0; i < outputs_.size(); ++i) objects.push_back(out);
-  } else {
+  for (const nb::handle input : inputs) given.tensors.push_back(input);
+  const bool is_tuple = PyTuple_Check(out.ptr());
+  const std::size_t count = is_tuple ? PyTuple_GET_SIZE(out.ptr()) : 1;
+  if (!out.is_none() && count != outputs_.size()) {
     fail(ErrorCode::missing_argument, name_,
          ": out must be a tuple of an array or None for each of ", join(outputs_, " and "));
   }
-  return objects;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const nb::handle output = is_tuple ? PyTuple_GET_ITEM(out.ptr(), i) : out;
+    given.skipped |= std::uint64_t{output.is(skip_)} << i;
+    given.tensors.push_back(output.is(skip_) ? Py_None : output);
+  }
 }
 
-nb::object Operator::call(const nb::tuple& inputs, const nb::tuple& attributes, nb::handle out,
+nb::object Operator::call(const nb::tuple& inputs, const nb::dict& attributes, nb::handle out,
                           nb::handle result_type) {
-  const Objects objects = collect(inputs, out);
+  Given given;
+  collect(inputs, out, given);
+  for (const AttributeSlot& slot : attributes_)
+    given.attributes.push_back(PyDict_GetItem(attributes.ptr(), slot.key.ptr()));
+  if (attributes.size() != attributes_.size() ||
+      !std::ranges::all_of(given.attributes, &nb::handle::is_valid))
+    fail(ErrorCode::missing_argument, name_, ": the function's attributes are not the prototype's");
+  const std::span<const nb::handle> objects = given.tensors;
   const bool is_torch = std::ranges::any_of(objects, is_torch_tensor);
   if (is_torch && (!torch::are_plain(objects) || torch::need_autograd(objects)))
     return nb::borrow(Py_NotImplemented);
   nb::tuple results;
   try {
-    results = Run(*this, objects, is_torch)(attributes);
+    results = Run(*this, given, is_torch)();
   } catch (const torch::NoMemoryToLend&) {
     return nb::borrow(Py_NotImplemented);
   }
-  if (is_torch && !out.is_none()) torch::bump_versions(std::span(objects).subspan(inputs_.size()));
+  if (is_torch && !out.is_none()) torch::bump_versions(objects.subspan(inputs_.size()));
   if (result_type.is_none()) return results[0];
   // A named tuple's own constructor is Python code.
   nb::object named = nb::steal(PyTuple_Type.tp_new(
@@ -210,12 +232,22 @@ nb::object Operator::call(const nb::tuple& inputs, const nb::tuple& attributes, 
 }
 
 bool Operator::has_plain_tensors(const nb::tuple& inputs) const {
-  return torch::are_plain(collect(inputs, nb::none()));
+  Given given;
+  collect(inputs, nb::none(), given);
+  return torch::are_plain(given.tensors);
 }
 
-nb::object Operator::call_as_kernel(const nb::tuple& inputs, const nb::tuple& attributes) {
-  const Objects objects = collect(inputs, nb::none());
-  const nb::tuple results = Run(*this, objects, /*is_torch=*/true)(attributes);
+nb::object Operator::call_as_kernel(const nb::args& arguments, std::int64_t skipped) {
+  if (arguments.size() != inputs_.size() + attributes_.size())
+    fail(ErrorCode::missing_argument, name_, ": needs every input and attribute");
+  Given given;
+  given.skipped = static_cast<std::uint64_t>(skipped);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const nb::handle argument = PyTuple_GET_ITEM(arguments.ptr(), i);
+    i < inputs_.size() ? given.tensors.push_back(argument) : given.attributes.push_back(argument);
+  }
+  for (std::size_t i = 0; i < outputs_.size(); ++i) given.tensors.push_back(Py_None);
+  const nb::tuple results = Run(*this, given, /*is_torch=*/true)();
   return outputs_.size() == 1 ? nb::object(results[0]) : nb::object(results);
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "arguments.h"
@@ -12,29 +14,46 @@ namespace normfuse::python {
 /// One of the library's operators, called with tuples of Python objects. _core.pyi describes it.
 class Operator {
  public:
-  using Names = std::vector<std::string>;
+  using Attribute = std::tuple<std::string, std::string, bool>;
+  using Output = std::tuple<std::string, bool>;
 
-  Operator(std::string name, Names inputs, Names attributes, Names kinds, Names outputs);
+  Operator(std::string name, std::vector<std::string> inputs,
+           const std::vector<Attribute>& attributes, const std::vector<Output>& outputs,
+           nb::object skip);
 
-  nb::object call(const nb::tuple& inputs, const nb::tuple& attributes, nb::handle out,
+  nb::object call(const nb::tuple& inputs, const nb::dict& attributes, nb::handle out,
                   nb::handle result_type);
   bool has_plain_tensors(const nb::tuple& inputs) const;
-  nb::object call_as_kernel(const nb::tuple& inputs, const nb::tuple& attributes);
+  nb::object call_as_kernel(const nb::args& arguments, std::int64_t skipped);
 
  private:
-  static constexpr std::size_t kMostTensors = 12;
-  static constexpr std::size_t kMostOutputs = 4;
-  /// The inputs, and then the outputs, with None for each that is not given.
-  using Objects = InlineVector<nb::handle, kMostTensors>;
+  /// As many as a prototype can have of inputs, outputs or attributes.
+  static constexpr std::size_t kMostPorts = 12;
+
+  struct AttributeSlot {
+    std::string name;
+    std::string kind;
+    bool may_be_none;
+    nb::object key;
+  };
+
+  struct Given {
+    /// The inputs, and then the outputs, with None for each that is not given.
+    InlineVector<nb::handle, 2 * kMostPorts> tensors;
+    InlineVector<nb::handle, kMostPorts> attributes;
+    /// A bit for each output.
+    std::uint64_t skipped = 0;
+  };
   class Run;
 
-  Objects collect(const nb::tuple& inputs, nb::handle out) const;
+  void collect(const nb::tuple& inputs, nb::handle out, Given& given) const;
 
   std::string name_;
-  Names inputs_;
-  Names attributes_;
-  Names kinds_;
-  Names outputs_;
+  std::vector<std::string> inputs_;
+  std::vector<AttributeSlot> attributes_;
+  std::vector<std::string> outputs_;
+  std::uint64_t skippable_ = 0;
+  nb::object skip_;
   /// Guarded by the GIL.
   PlanCache plans_;
 };

@@ -146,6 +146,14 @@ TensorView view_of(const Argument& argument) {
       concat(argument.op, ": ", argument.name, " must be a dense tensor of an ordinary dtype"));
 }
 
+DType dtype_of(const Argument& argument) {
+  for (std::size_t i = 1; i < bound->dtypes.size(); ++i) {
+    if (bound->dtypes[i].is(argument.object)) return static_cast<DType>(i);
+  }
+  argument.refuse(ErrorCode::invalid_attribute, "is ", nb::repr(argument.object).c_str(),
+                  ", which no operator takes");
+}
+
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data,
                     const Model& model) {
   // PyTorch's allocator neither asks for huge pages nor keeps any, and page faults would then take

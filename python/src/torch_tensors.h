@@ -21,6 +21,8 @@ struct NoMemoryToLend : Error {
 };
 
 TensorView view_of(const Argument& argument);
+/// For a `torch.dtype`.
+DType dtype_of(const Argument& argument);
 
 /// A tensor at hand, which a new one may resemble.
 struct Model {

@@ -9,10 +9,12 @@
 namespace normfuse {
 namespace {
 
-Attributes attributes_of(std::initializer_list<Attribute> always, std::optional<int> axes = {}) {
+Attributes attributes_of(std::initializer_list<Attribute> always, std::optional<int> axes = {},
+                         std::optional<DType> dtype = {}) {
   return allocating("the options", [&] {
     Attributes attributes(always);
     if (axes) attributes.emplace_back("axes", *axes);
+    if (dtype) attributes.emplace_back("dtype", *dtype);
     return attributes;
   });
 }
@@ -35,6 +37,12 @@ AddRmsNormOptions::operator Attributes() const {
 RmsNormOptions::operator Attributes() const {
   return attributes_of(
       {{"epsilon", epsilon}, {"rounding", rounding}, {"gamma_offset", gamma_offset}}, axes);
+}
+
+GatedRmsNormOptions::operator Attributes() const {
+  return attributes_of(
+      {{"epsilon", epsilon}, {"order", order}, {"activation", activation}, {"rounding", rounding}},
+      axes, dtype);
 }
 
 LayerNormOptions::operator Attributes() const {
@@ -69,6 +77,11 @@ AddRmsNormResult add_rms_norm(const ConstTensorView& x1, const ConstTensorView& 
 RmsNormResult rms_norm(const ConstTensorView& x, const ConstTensorView& gamma,
                        const RmsNormOptions& options) {
   return by_name<RmsNormResult, 2>(call("RmsNorm", {x, gamma}, options));
+}
+
+RmsNormResult gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
+                             const ConstTensorView& gamma, const GatedRmsNormOptions& options) {
+  return by_name<RmsNormResult, 2>(call("GatedRmsNorm", {x, gate, gamma}, options));
 }
 
 LayerNormResult layer_norm(const ConstTensorView& x, const ConstTensorView& gamma,

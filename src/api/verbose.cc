@@ -33,6 +33,7 @@ void run_and_report(std::string_view description, const Tiling& tiling, const Co
   const std::string line = concat("normfuse: ", description, " target=", tiling.target,
                                   " mode=", tiling.mode, " (", tiling.reason, ") key=", tiling.key,
                                   " threads=", threads, " streaming=", tiling.streaming,
+                                  tiling.form.empty() ? "" : concat(" form=", tiling.form),
                                   " time=", std::round(time.count() * 100) / 100, "us\n");
   std::fputs(line.c_str(), stderr);
 }

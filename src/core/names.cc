@@ -36,6 +36,12 @@ std::string_view name_of(Rounding rounding) noexcept {
   return pick(rounding, "unfused", "llama", "once");
 }
 
+std::string_view name_of(Activation activation) noexcept {
+  return pick(activation, "silu", "sigmoid", "gelu", "gelu_tanh");
+}
+
+std::string_view name_of(GateOrder order) noexcept { return pick(order, "after", "before"); }
+
 std::string_view name_of(CastMode mode) noexcept {
   return pick(mode, "none", "rint", "floor", "ceil", "round", "trunc", "odd");
 }

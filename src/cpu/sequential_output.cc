@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/sequential_output.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/streaming-inl.h"
+#include "cpu/lanes/streaming-inl.h"
 
 #include <hwy/cache_control.h>
 

@@ -15,6 +15,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/float_dispatch.h"
+
 namespace normfuse::cpu {
 
 struct Target {
@@ -34,11 +36,3 @@ const Target& find_target(std::string_view name, std::string_view op);
 /// The version for `target` of a function that went through HWY_EXPORT. Highway's own dispatch has
 /// one choice per process, which other libraries share; a plan needs its own.
 #define NORMFUSE_FOR_TARGET(function, target) HWY_DISPATCH_TABLE(function)[(target).table_index]
-
-/// The version for `dtype` of a function template whose last parameter is one of the float types.
-// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be in parentheses
-#define NORMFUSE_FOR_DTYPE(function, dtype, ...)                               \
-  ((dtype) == DType::float16    ? function<__VA_OPT__(__VA_ARGS__, ) Float16>  \
-   : (dtype) == DType::bfloat16 ? function<__VA_OPT__(__VA_ARGS__, ) BFloat16> \
-                                : function<__VA_OPT__(__VA_ARGS__, ) float>)
-// NOLINTEND(bugprone-macro-parentheses)

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "core/float_dispatch.h"
 #include "cuda/convert.h"
 #include "cuda/offsets.h"
 
@@ -115,6 +116,17 @@ Entry find(bool packed) {
   return entry_of<Cast<From, To, false>>();
 }
 
+template <class From, class To>
+Entry find_conversion(bool packed) {
+  if constexpr (!std::is_same_v<From, To>) return find<From, To>(packed);
+  return nullptr;
+}
+
+template <class From>
+Entry find_from(DType to, bool packed) {
+  return NORMFUSE_FOR_DTYPE(find_conversion, to, From)(packed);
+}
+
 }  // namespace
 
 Entry find_cast_kernel(const CastVariant& variant) {
@@ -125,11 +137,7 @@ Entry find_cast_kernel(const CastVariant& variant) {
     if (size == 2) return find<std::uint16_t>(packed);
     return size == 4 ? find<std::uint32_t>(packed) : find<std::uint64_t>(packed);
   }
-  if (from == DType::float32)
-    return to == DType::float16 ? find<float, Float16>(packed) : find<float, BFloat16>(packed);
-  if (from == DType::float16)
-    return to == DType::float32 ? find<Float16, float>(packed) : find<Float16, BFloat16>(packed);
-  return to == DType::float32 ? find<BFloat16, float>(packed) : find<BFloat16, Float16>(packed);
+  return NORMFUSE_FOR_DTYPE(find_from, from)(to, packed);
 }
 
 }  // namespace normfuse::cuda

@@ -14,6 +14,15 @@ namespace normfuse::cuda {
 template <std::size_t kCount>
 using Floats = std::array<float, kCount>;
 
+/// The first of these values, or all of them and then zeros.
+template <class To, std::size_t kCount>
+NORMFUSE_DEVICE To resized(const Floats<kCount>& values) {
+  To to;
+  NORMFUSE_UNROLL
+  for (std::size_t i = 0; i < to.size(); ++i) to[i] = i < kCount ? values[i] : 0;
+  return to;
+}
+
 template <class T>
 NORMFUSE_DEVICE float widen(T value) {
   if constexpr (sizeof(T) == 4) {

@@ -4,11 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "cuda/runtime.h"
 #include "cuda/walk.h"
+#include "formulas/form.h"
 #include "normfuse/elementwise.h"
-#include "normfuse/norms.h"
 
 namespace normfuse::cuda {
 
@@ -21,20 +22,12 @@ inline constexpr int kColsPerThread = 32;
 inline constexpr int kMostRowThreads = 512;
 inline constexpr int kSplitThreads = 256;
 
-/// Those up to kMean may differ from row to row.
-enum NormOperand : int {
-  kX1,
-  kX2,
-  kX,
-  kY,
-  kYFloat,
-  kRstd,
-  kBias,
-  kMean,
-  kGamma,
-  kBeta,
-  kNormOperands
-};
+using formulas::kMostOperands;
+using formulas::Operand;
+using formulas::Source;
+
+/// x, or the input after it if x is made.
+constexpr Operand first_input(Source source) { return source == Source::read ? 0 : 1; }
 
 /// Sums of some elements' distances from a centre, and of their squares.
 template <class Real>
@@ -58,21 +51,19 @@ struct NormArguments {
   /// Of the threads that share a row where a block has several, and else of a warp's.
   int log2_lanes;
   bool is_row_per_block;
-  Rounding rounding;
   float inverse_cols;
-  float epsilon;
-  float gamma_offset;
-  /// A bit for each operand that is float32, and for each that needs its walk.
-  std::uint32_t in_float32;
+  formulas::Settings settings;
+  /// A bit for each operand that needs its walk.
   std::uint32_t uneven;
-  std::array<Tensor, kNormOperands> tensors;
+  std::array<DType, kMostOperands> dtypes;
+  std::array<Tensor, kMostOperands> tensors;
 
   // SplitD gives each row `parts` blocks, and each of those a place in `moments`.
   int parts;
   std::int64_t part_cols;
   Moments<double>* moments;
 
-  std::array<Walk, kGamma> walks;
+  std::array<Walk, kMostOperands> walks;
 };
 
 enum class NormStage { whole_rows, sum_parts, write_parts };
@@ -82,16 +73,15 @@ enum class NormLayout {
   any,
   /// Every row is whole, aligned packs.
   packed,
-  /// Also: gamma and LayerNorm's beta are there, in the activation's dtype; there is no bias; and
-  /// only x1's rows may be unevenly spaced.
+  /// Also: only the first input's rows may be unevenly spaced, and the formula's form `kPlain`
+  /// admits the call. If it does not, `packed` serves.
   plain,
 };
 
 struct NormVariant {
   NormStage stage;
-  DType dtype;
-  bool centred;
-  bool adds;
+  std::string_view formula;
+  const formulas::Facts& call;
   NormLayout layout;
 };
 

@@ -30,7 +30,7 @@ struct WholeRows {
     const Operands<F> operands{arguments, has_row ? row : 0, 0};
     Tile<F> tile(operands, team, has_row ? static_cast<int>(arguments.cols) : 0);
     const Scale<float> scale(tile.moments(arguments.inverse_cols), arguments.inverse_cols,
-                             arguments.epsilon);
+                             arguments.settings.epsilon);
     const bool is_slow = has_row && !scale.is_usable(kCentred);
     const float rstd = scale.rstd();
     if (has_row && !is_slow && team.member == 0) operands.store_statistics(scale.mean(), rstd);
@@ -41,7 +41,7 @@ struct WholeRows {
       return;
     const SlowRow<F> slow(operands, team, is_slow ? arguments.cols : 0);
     const Scale<double> exact(slow.moments(), static_cast<double>(arguments.cols),
-                              arguments.epsilon);
+                              arguments.settings.epsilon);
     const double exact_rstd = exact.rstd();
     if (is_slow && team.member == 0)
       operands.store_statistics(exact.mean(), static_cast<float>(exact_rstd));
@@ -97,7 +97,7 @@ struct SumParts {
                                                     Team<kCentred>& team, int cols) {
     const float inverse_cols = 1 / static_cast<float>(cols);
     const Moments<float> found = Tile<F>(operands, team, cols).moments(inverse_cols);
-    if (Scale<float>(found, inverse_cols, operands.arguments.epsilon).is_usable(kCentred))
+    if (Scale<float>(found, inverse_cols, operands.arguments.settings.epsilon).is_usable(kCentred))
       return {found.centre, found.sum, found.squares};
     return SlowRow<F>(operands, team, cols).moments();
   }
@@ -129,7 +129,7 @@ struct WriteParts {
     const Part part(arguments,
                     arguments.rows * arguments.parts - 1 - arguments.first_block - block_index());
     const Scale<double> scale(moments_of_row(arguments, team, part.row),
-                              static_cast<double>(arguments.cols), arguments.epsilon);
+                              static_cast<double>(arguments.cols), arguments.settings.epsilon);
     const double rstd = scale.rstd();
     const Operands<F> operands{arguments, part.row, part.first};
     if (part.first == 0 && team.member == 0)

@@ -12,42 +12,31 @@ constexpr int kMergeThreads = 128;
 
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-bool is_statistic(int operand) { return operand == kRstd || operand == kMean; }
-
-void set_bit(std::uint32_t& bits, int index, bool value) {
+void set_bit(std::uint32_t& bits, Operand index, bool value) {
   bits = (bits & ~(1U << index)) | static_cast<std::uint32_t>(value) << index;
 }
 
 }  // namespace
 
-NormLaunch::NormLaunch(std::string_view op, const NormSettings& settings, const Descs& descs,
-                       std::size_t row_axes)
-    : row_axes_(row_axes) {
-  const TensorDesc& x = *descs[kX1];
-  const std::size_t leading = x.shape.size() - row_axes;
-  arguments_.rows = tiling_.rows = count_elements(x.shape, 0, leading);
-  arguments_.cols = tiling_.cols = count_elements(x.shape, leading, x.shape.size());
+NormLaunch::NormLaunch(std::string_view op, std::string_view formula,
+                       const formulas::OperandTable& operands)
+    : row_axes_(operands.row_axes), lead_(first_input(operands.source)), in_packs_(operands.rstd) {
+  arguments_.rows = tiling_.rows = operands.rows;
+  arguments_.cols = tiling_.cols = operands.cols;
   arguments_.inverse_cols = static_cast<float>(1 / static_cast<double>(tiling_.cols));
-  arguments_.rounding = settings.rounding;
-  arguments_.epsilon = settings.epsilon;
-  // Adding -0 changes nothing, not even a weight of -0.
-  arguments_.gamma_offset = settings.gamma_offset != 0 ? settings.gamma_offset : -0.0F;
-  const auto is_like_x = [&](NormOperand weights) {
-    return descs[weights] != nullptr && descs[weights]->dtype == x.dtype;
-  };
-  has_plain_weights_ =
-      is_like_x(kGamma) && (!settings.centred || is_like_x(kBeta)) && descs[kBias] == nullptr;
+  arguments_.settings = operands.settings;
+  arguments_.dtypes = operands.dtypes;
   choose_shape();
-  for (int operand = 0; operand < kNormOperands; ++operand) {
-    if (descs[operand] != nullptr) lay_out(static_cast<NormOperand>(operand), *descs[operand]);
+  for (Operand operand = 0; operand < operands.size(); ++operand) {
+    if (operands.has(operand)) lay_out(operand, *operands.descs[operand]);
   }
 
   const bool splits = tiling_.mode == TilingMode::split_d;
   for (std::size_t layout = 0; layout < first_.size(); ++layout) {
     const auto load = [&](NormStage stage) {
-      const NormVariant variant{stage, x.dtype, settings.centred, descs[kX2] != nullptr,
-                                static_cast<NormLayout>(layout)};
-      return LoadedKernel(op, x.device.index, find_norm_kernel(variant));
+      const NormVariant variant{stage, formula, operands, static_cast<NormLayout>(layout)};
+      return LoadedKernel(op, operands.descs[operands.lead]->device.index,
+                          find_norm_kernel(variant));
     };
     first_[layout] = load(splits ? NormStage::sum_parts : NormStage::whole_rows);
     if (splits) second_[layout] = load(NormStage::write_parts);
@@ -84,29 +73,26 @@ void NormLaunch::choose_shape() {
   }
 }
 
-void NormLaunch::lay_out(NormOperand operand, const TensorDesc& desc) {
+void NormLaunch::lay_out(Operand operand, const TensorDesc& desc) {
   const Walk walk = walk_of(desc, row_axes_);
-  if (operand < kGamma) arguments_.walks[operand] = walk;
+  arguments_.walks[operand] = walk;
   arguments_.tensors[operand].row_stride = walk.axes[0].stride_bytes;
   set_bit(arguments_.uneven, operand, walk.rank > 1);
-  set_bit(arguments_.in_float32, operand, desc.dtype == DType::float32);
   const bool is_whole_packs = tiling_.cols * element_size(desc) % kPackBytes == 0;
-  set_bit(ragged_, operand, !is_statistic(operand) && !(is_whole_packs && walk.keeps_alignment()));
+  set_bit(ragged_, operand, operand < in_packs_ && !(is_whole_packs && walk.keeps_alignment()));
 }
 
 NormLayout NormLaunch::layout_at(const Addresses& addresses) const {
   std::uintptr_t low_bits = 0;
-  for (int operand = 0; operand < kNormOperands; ++operand) {
-    if (!is_statistic(operand)) low_bits |= reinterpret_cast<std::uintptr_t>(addresses[operand]);
-  }
+  for (Operand operand = 0; operand < in_packs_; ++operand)
+    low_bits |= reinterpret_cast<std::uintptr_t>(addresses[operand]);
   if (ragged_ != 0 || low_bits % kPackBytes != 0) return NormLayout::any;
-  const bool is_plain = has_plain_weights_ && (arguments_.uneven & ~(1U << kX1)) == 0;
-  return is_plain ? NormLayout::plain : NormLayout::packed;
+  return (arguments_.uneven & ~(1U << lead_)) == 0 ? NormLayout::plain : NormLayout::packed;
 }
 
 void NormLaunch::run(const Addresses& addresses, const Context& context) const {
   NormArguments arguments = arguments_;
-  for (int operand = 0; operand < kNormOperands; ++operand)
+  for (Operand operand = 0; operand < kMostOperands; ++operand)
     arguments.tensors[operand].data = addresses[operand];
   arguments.moments = reinterpret_cast<Moments<double>*>(context.workspace.data());
   const auto layout = static_cast<std::size_t>(layout_at(addresses));

@@ -7,29 +7,21 @@
 #include <string_view>
 
 #include "cuda/kernels.h"
+#include "formulas/operand_table.h"
 #include "normfuse/plan.h"
 
 namespace normfuse::cuda {
 
-struct NormSettings {
-  bool centred;
-  Rounding rounding;
-  float epsilon;
-  float gamma_offset;
-};
-
 /// The shape of a launch decides the order of summation, so the length of a row alone decides it.
 class NormLaunch {
  public:
-  /// Null for an operand that is left out. Rows must be dense.
-  using Descs = std::array<const TensorDesc*, kNormOperands>;
-  using Addresses = std::array<std::byte*, kNormOperands>;
+  using Addresses = formulas::Addresses;
 
-  NormLaunch(std::string_view op, const NormSettings& settings, const Descs& descs,
-             std::size_t row_axes);
+  /// Rows must be dense.
+  NormLaunch(std::string_view op, std::string_view formula, const formulas::OperandTable& operands);
 
   /// Gives an operand other strides than it was planned with.
-  void lay_out(NormOperand operand, const TensorDesc& desc);
+  void lay_out(Operand operand, const TensorDesc& desc);
   void run(const Addresses& addresses, const Context& context) const;
 
   /// All but the key.
@@ -42,12 +34,14 @@ class NormLaunch {
 
   NormArguments arguments_{};
   std::size_t row_axes_;
+  Operand lead_;
+  /// The operands before the statistics.
+  Operand in_packs_;
   Tiling tiling_{};
   std::int64_t blocks_ = 0;
   int threads_ = 0;
   /// A bit for each operand whose rows do not all start and end on a pack's border.
   std::uint32_t ragged_ = 0;
-  bool has_plain_weights_;
   /// By NormLayout, which the addresses have a part in. Only SplitD has a second.
   std::array<LoadedKernel, 3> first_;
   std::array<LoadedKernel, 3> second_;

@@ -1,41 +1,44 @@
+#include "core/float_dispatch.h"
 #include "cuda/norm_kernels.h"
+#include "support/fail.h"
 
 namespace normfuse::cuda {
 namespace {
 
-template <class T, bool kCentred, bool kAdds, NormLayout kLayout>
+template <class F, class T, Source kSource, NormLayout kLayout>
 Entry find_stage(NormStage stage) {
-  if (stage == NormStage::whole_rows)
-    return entry_of<WholeRows<Form<T, kCentred, kAdds, kLayout>>>();
+  if (stage == NormStage::whole_rows) return entry_of<WholeRows<Variant<F, T, kSource, kLayout>>>();
   // Split rows are rare, and not worth a kernel of their own for the plain case.
-  using Split = Form<T, kCentred, kAdds, std::min(kLayout, NormLayout::packed)>;
+  using Split = Variant<F, T, kSource, std::min(kLayout, NormLayout::packed)>;
   return stage == NormStage::sum_parts ? entry_of<SumParts<Split>>()
                                        : entry_of<WriteParts<Split>>();
 }
 
-template <class T, bool kCentred, bool kAdds>
+template <class F, class T, Source kSource>
 Entry find_layout(const NormVariant& variant) {
   using enum NormLayout;
-  if (variant.layout == any) return find_stage<T, kCentred, kAdds, any>(variant.stage);
-  return variant.layout == packed ? find_stage<T, kCentred, kAdds, packed>(variant.stage)
-                                  : find_stage<T, kCentred, kAdds, plain>(variant.stage);
+  if (variant.layout == any) return find_stage<F, T, kSource, any>(variant.stage);
+  constexpr formulas::Form kPlain = F::Fast::kPlain;
+  return variant.layout == plain && kPlain.admits(variant.call)
+             ? find_stage<F, T, kSource, plain>(variant.stage)
+             : find_stage<F, T, kSource, packed>(variant.stage);
 }
 
-template <class T>
-Entry find_norm(const NormVariant& variant) {
-  if (variant.centred)
-    return variant.adds ? find_layout<T, true, true>(variant)
-                        : find_layout<T, true, false>(variant);
-  return variant.adds ? find_layout<T, false, true>(variant)
-                      : find_layout<T, false, false>(variant);
+// A thread keeps x in its registers, so it is never `kept` in memory.
+template <class F, class T>
+Entry find_source(const NormVariant& variant) {
+  return variant.call.source == Source::read ? find_layout<F, T, Source::read>(variant)
+                                             : find_layout<F, T, Source::made>(variant);
 }
 
 }  // namespace
 
 Entry find_norm_kernel(const NormVariant& variant) {
-  if (variant.dtype == DType::float32) return find_norm<float>(variant);
-  return variant.dtype == DType::float16 ? find_norm<Float16>(variant)
-                                         : find_norm<BFloat16>(variant);
+  const DType dtype = variant.call.dtype;
+  if (variant.formula == "LayerNorm")
+    return NORMFUSE_FOR_DTYPE(find_source, dtype, LayerNorm)(variant);
+  if (variant.formula == "RmsNorm") return NORMFUSE_FOR_DTYPE(find_source, dtype, RmsNorm)(variant);
+  fail(ErrorCode::unsupported, "the formula ", variant.formula, " is not compiled for a GPU");
 }
 
 }  // namespace normfuse::cuda

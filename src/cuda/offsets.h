@@ -9,7 +9,8 @@
 namespace normfuse::cuda {
 
 /// In bytes. Out of line, since most tensors need no division, and its code is long.
-NORMFUSE_DEVICE_OUT_OF_LINE std::int64_t offset_of(const Walk& walk, std::uint64_t index) {
+[[gnu::pure]] NORMFUSE_DEVICE_OUT_OF_LINE std::int64_t offset_of(const Walk& walk,
+                                                                 std::uint64_t index) {
   std::int64_t offset = 0;
   int axis = 0;
   NORMFUSE_NO_UNROLL

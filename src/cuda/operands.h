@@ -1,69 +1,86 @@
-// Finding a norm's operands.
+// Finding a formula's operands.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "cuda/kernels.h"
 #include "cuda/offsets.h"
 
 namespace normfuse::cuda {
 
-/// A NormVariant, as a type.
-template <class T, bool kIsCentred, bool kHasSum, NormLayout kLayout>
-struct Form {
+/// A NormVariant, as a type. `Both` is one of the pairs in formulas.h.
+template <class Both, class T, Source kSource, NormLayout kLayout>
+struct Variant : Both {
   using Element = T;
-  static constexpr bool kCentred = kIsCentred;
-  static constexpr bool kAdds = kHasSum;
+  static constexpr bool kCentred = Both::Fast::kStatistic.is_centred;
   static constexpr bool kPacked = kLayout != NormLayout::any;
   static constexpr bool kPlain = kLayout == NormLayout::plain;
+  static constexpr formulas::Form kForm =
+      (kPlain ? Both::Fast::kPlain : Both::Fast::kGeneral).with_x(kSource);
 };
 
 /// One row of each operand, from a column on.
-template <class F>
+template <class Of>
 struct Operands {
-  using T = typename F::Element;
+  static constexpr Operand kCount = Of::Fast::kOperands;
+  using Starts = std::array<std::byte*, kCount>;
 
-  NORMFUSE_DEVICE bool has(NormOperand operand) const {
-    const bool is_possible = operand == kX        ? F::kAdds
-                             : operand == kYFloat ? F::kAdds && !F::kCentred && sizeof(T) == 2
-                             : operand == kBias
-                                 ? F::kAdds && F::kCentred && !F::kPlain
-                                 : F::kCentred || (operand != kMean && operand != kBeta);
-    return is_possible &&
-           ((F::kPlain && operand >= kGamma) || arguments.tensors[operand].data != nullptr);
-  }
-  /// For gamma, beta and the bias.
-  NORMFUSE_DEVICE bool is_float32(NormOperand operand) const {
-    return sizeof(T) == 4 || (!F::kPlain && (arguments.in_float32 >> operand & 1) != 0);
-  }
-
-  /// For an operand that is there.
-  template <class U = T>
-  NORMFUSE_DEVICE U* place(NormOperand operand) const {
-    return reinterpret_cast<U*>(start_of(operand)) + first;
-  }
-  NORMFUSE_DEVICE const std::byte* weights(NormOperand operand) const {
-    return has(operand) ? start_of(operand) + first * (is_float32(operand) ? 4 : 2) : nullptr;
-  }
+  /// Where each operand's row starts. The compiler works out only those that are used, so a phase
+  /// that asks for its own holds no register for another's.
+  NORMFUSE_DEVICE Starts starts() const { return starts_of(std::make_index_sequence<kCount>()); }
 
   /// For one thread of the row's first part.
   NORMFUSE_DEVICE void store_statistics(float mean, float rstd) const {
-    if (has(kRstd)) *reinterpret_cast<float*>(start_of(kRstd)) = rstd;
-    if (has(kMean)) *reinterpret_cast<float*>(start_of(kMean)) = mean;
-  }
-
-  NORMFUSE_DEVICE std::byte* start_of(NormOperand operand) const {
-    const auto& [data, row_stride] = arguments.tensors[operand];
-    if (operand >= kGamma) return data;
-    const bool is_even = (F::kPlain && operand != kX1) || (arguments.uneven >> operand & 1) == 0;
-    if (is_even) return data + row * row_stride;
-    return data + offset_of(arguments.walks[operand], row);
+    store_statistic(kCount, rstd);
+    if constexpr (Of::kCentred) store_statistic(kCount + 1, mean);
   }
 
   const NormArguments& arguments;
   std::int64_t row;
   std::int64_t first;
+
+ private:
+  template <Operand... kAll>
+  NORMFUSE_DEVICE Starts starts_of(std::index_sequence<kAll...> /*all*/) const {
+    return {kIsWeights<kAll> ? arguments.tensors[kAll].data : start_of(kAll)...};
+  }
+
+  template <Operand kOperand>
+  static constexpr bool kIsWeights = Of::kForm.extents[kOperand] == formulas::Extent::weights;
+
+  NORMFUSE_DEVICE void store_statistic(Operand operand, float value) const {
+    if (arguments.tensors[operand].data != nullptr)
+      *reinterpret_cast<float*>(start_of(operand)) = value;
+  }
+
+  NORMFUSE_DEVICE std::byte* start_of(Operand operand) const {
+    constexpr Operand kLead = first_input(Of::kForm.source);
+    const auto& [data, row_stride] = arguments.tensors[operand];
+    const bool is_even = (Of::kPlain && operand != kLead) || (arguments.uneven >> operand & 1) == 0;
+    if (is_even) return data + row * row_stride;
+    return data + offset_of(arguments.walks[operand], row);
+  }
+};
+
+/// What the rows of both kinds of lanes tell a formula.
+template <class Of>
+struct RowBase {
+  using Element = typename Of::Element;
+  static constexpr formulas::Form kForm = Of::kForm;
+
+  NORMFUSE_DEVICE const formulas::Settings& settings() const { return operands.arguments.settings; }
+  NORMFUSE_DEVICE DType dtype(Operand operand) const { return operands.arguments.dtypes[operand]; }
+
+  template <Operand kOperand, class U>
+  NORMFUSE_DEVICE U* place() const {
+    return reinterpret_cast<U*>(starts[kOperand]) + operands.first;
+  }
+
+  const Operands<Of>& operands;
+  typename Operands<Of>::Starts starts = operands.starts();
 };
 
 }  // namespace normfuse::cuda

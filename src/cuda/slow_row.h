@@ -2,20 +2,45 @@
 // a time, and works in float64. Its loops stay rolled, so it costs the fast path no register.
 #pragma once
 
-#include <array>
-#include <cmath>
 #include <cstdint>
 
 #include "cuda/convert.h"
+#include "cuda/formulas.h"
 #include "cuda/moments.h"
 #include "cuda/operands.h"
 #include "cuda/team.h"
 
 namespace normfuse::cuda {
 
+/// The row that a formula sees on the slow path.
+template <class F>
+struct Column : RowBase<F> {
+  using Formula = typename F::Exact;
+
+  template <Operand kOperand, class U>
+  NORMFUSE_DEVICE double read() const {
+    return widen(this->template place<kOperand, const U>()[i]);
+  }
+  template <Operand kOperand, class U>
+  NORMFUSE_DEVICE void write(double v) const {
+    this->template place<kOperand, U>()[i] = narrow<U>(static_cast<float>(v));
+  }
+
+  NORMFUSE_DEVICE double rounded(double v) const {
+    return widen(narrow<typename F::Element>(static_cast<float>(v)));
+  }
+  NORMFUSE_DEVICE double normalise(double v) const {
+    return exact::normalise_exactly(v, centre, correction, rstd);
+  }
+
+  std::int64_t i;
+  double centre = 0;
+  double correction = 0;
+  double rstd = 0;
+};
+
 template <class F>
 class SlowRow {
-  using T = typename F::Element;
   static constexpr bool kCentred = F::kCentred;
 
  public:
@@ -34,8 +59,8 @@ class SlowRow {
       double sum = 0;
       double squares = 0;
       NORMFUSE_NO_UNROLL
-      for (std::int64_t i = team_.member; i < cols_; i += team_.size) {
-        const double distance = value(i) - centre;
+      for (Column<F> column{{operands_}, team_.member}; column.i < cols_; column.i += team_.size) {
+        const double distance = exact::value_of(column) - centre;
         sum += distance;
         squares += distance * distance;
       }
@@ -46,42 +71,13 @@ class SlowRow {
 
   /// y is right even where rstd alone is out of range.
   NORMFUSE_DEVICE void write(const Scale<double>& scale, double rstd) const {
-    const NormArguments& arguments = operands_.arguments;
+    Column<F> column{{operands_}, team_.member, scale.centre, scale.correction, rstd};
     NORMFUSE_NO_UNROLL
-    for (std::int64_t i = team_.member; i < cols_; i += team_.size) {
-      const float v = value(i);
-      // Inf in gives Inf out, where the formula would give Inf * 0. A NaN in the row still wins.
-      float h = std::abs(v) == INFINITY && rstd == 0
-                    ? v
-                    : static_cast<float>((v - scale.centre - scale.correction) * rstd);
-      if (arguments.rounding == Rounding::llama) h = widen(narrow<T>(h));
-      const float y =
-          std::fma(h, weight(kGamma, i, 1) + arguments.gamma_offset, weight(kBeta, i, -0.0F));
-      if (operands_.has(kX)) operands_.place(kX)[i] = narrow<T>(v);
-      operands_.place(kY)[i] = narrow<T>(y);
-      if (operands_.has(kYFloat)) {
-        operands_.template place<float>(kYFloat)[i] =
-            arguments.rounding == Rounding::once ? y : widen(narrow<T>(y));
-      }
-    }
+    for (; column.i < cols_; column.i += team_.size)
+      exact::write_results(column, exact::value_of(column));
   }
 
  private:
-  NORMFUSE_DEVICE float value(std::int64_t i) const {
-    float v = widen(operands_.place(kX1)[i]);
-    if constexpr (!F::kAdds) return v;
-    v += widen(operands_.place(kX2)[i]);
-    if constexpr (kCentred) v += weight(kBias, i, -0.0F);
-    return operands_.arguments.rounding == Rounding::once ? v : widen(narrow<T>(v));
-  }
-
-  NORMFUSE_DEVICE float weight(NormOperand operand, std::int64_t i, float absent) const {
-    if (!operands_.has(operand)) return absent;
-    const std::byte* row = operands_.weights(operand);
-    return operands_.is_float32(operand) ? reinterpret_cast<const float*>(row)[i]
-                                         : widen(reinterpret_cast<const T*>(row)[i]);
-  }
-
   Operands<F> operands_;
   Team<kCentred>& team_;
   std::int64_t cols_;

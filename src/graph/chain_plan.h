@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "cpu/tile_chain.h"
+#include "cpu/elementwise/tile_chain.h"
 #include "graph/program.h"
 
 namespace normfuse::graph {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cpu/strided_walk.h"
+#include "cpu/layouts/strided_walk.h"
 #include "support/fail.h"
 
 namespace normfuse::graph {
@@ -27,10 +27,11 @@ IntegerRange integers_of(DType dtype) {
       return IntegerRange{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
     });
   }
-  const int digits = dtype == DType::float64   ? 53
-                     : dtype == DType::float32 ? 24
-                     : dtype == DType::float16 ? 11
-                                               : 8;
+  const int digits = dtype == DType::float64    ? 53
+                     : dtype == DType::float32  ? 24
+                     : dtype == DType::float16  ? 11
+                     : dtype == DType::bfloat16 ? 8
+                                                : 0;
   return {-(std::int64_t{1} << digits), std::int64_t{1} << digits};
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/layout.h"
-#include "cpu/element_loop.h"
+#include "cpu/elementwise/element_loop.h"
 #include "ops/common.h"
 #include "ops/elementwise.h"
 #include "ops/operators.h"

@@ -1,4 +1,4 @@
-#include "cpu/element_loop.h"
+#include "cpu/elementwise/element_loop.h"
 #include "cuda/cast_launch.h"
 #include "ops/common.h"
 #include "ops/elementwise.h"
@@ -58,7 +58,7 @@ Prototype declare_cast() {
       .input(Port("x", "The values.").dtypes(dtypes).formats(all_formats()).any_strides())
       .output(Port("y", "The result.")
                   .dtypes(dtypes)
-                  .dtype_from(wanted_dtype, "as dtype says")
+                  .dtype_named_by("dtype")
                   .format_of("x")
                   .shape_of("x")
                   .may_overwrite({"x"}))

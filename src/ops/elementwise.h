@@ -1,7 +1,7 @@
 // The work of an elementwise call on a dense span, for its own kernel and for a graph's chains.
 #pragma once
 
-#include "cpu/span.h"
+#include "cpu/elementwise/span.h"
 #include "normfuse/kernel.h"
 
 namespace normfuse {

@@ -1,4 +1,4 @@
-#include "cpu/rope.h"
+#include "cpu/layouts/rope.h"
 #include "ops/common.h"
 #include "ops/operators.h"
 #include "ops/traffic.h"

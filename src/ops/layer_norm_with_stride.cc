@@ -6,18 +6,16 @@
 #include <utility>
 
 #include "core/layout.h"
-#include "ops/cuda_norm_kernel.h"
-#include "ops/norm_call.h"
+#include "ops/cuda_row_kernel.h"
 #include "ops/norm_ports.h"
 #include "ops/operators.h"
 #include "ops/packing.h"
+#include "ops/row_kernel.h"
 #include "prototype/memory_rules.h"
 #include "support/fail.h"
 
 namespace normfuse {
 namespace {
-
-using enum cpu::Operand;
 
 constexpr std::string_view kName = "LayerNormWithStride";
 enum : std::size_t { kInX, kInGamma, kInBeta, kInStrides, kInOffset, kInCount };
@@ -69,19 +67,16 @@ Dims read_numbers(const ConstTensorView& tensor, std::string_view name) {
   return numbers;
 }
 
-NormCall norm_call_of(const Signature& call) {
-  static constexpr NormRoles kRoles{{kX1, kGamma, kBeta, NormRoles::kUnseen, NormRoles::kUnseen},
-                                    {kY}};
-  return {call, kRoles, {.centred = true, .epsilon = call.attribute<float>("epsilon")}};
-}
-
 // The tiling does not depend on strides, so it is chosen once. Each run checks the real view, and
 // lays out its rows, on the stack.
 template <class DenseKernel>
 class StridedKernel final : public Kernel {
  public:
-  StridedKernel(const Signature& call, const PlanOptions& options)
-      : call_(call), as_if_dense_(norm_call_of(call), options), threads_(options.threads) {}
+  StridedKernel(const Signature& call, const RowBinding& binding, const PlanOptions& options)
+      : call_(call),
+        binding_(binding),
+        as_if_dense_({call, binding}, options),
+        threads_(options.threads) {}
 
   void run(InputData inputs, OutputData outputs, const Context& context) const override {
     const auto input = [&](std::size_t i) { return ConstTensorView{inputs[i], call_.inputs()[i]}; };
@@ -94,11 +89,11 @@ class StridedKernel final : public Kernel {
     MemoryRules(placed, MemoryRules::When::running)
         .check_addresses(addresses, {outputs[0]}, context.workspace.first(workspace_size()));
 
-    if constexpr (std::is_same_v<DenseKernel, CudaNormKernel>) {
+    if constexpr (std::is_same_v<DenseKernel, CudaRowKernel>) {
       as_if_dense_.for_view(x.desc).run(addresses, outputs, context);
     } else {
       const Tiling chosen = tiling();
-      NormKernel(norm_call_of(placed), {chosen.mode, chosen.streaming, chosen.target, threads_})
+      RowKernel({placed, binding_}, {chosen.mode, chosen.streaming, chosen.target, threads_})
           .run(addresses, outputs, context);
     }
   }
@@ -108,15 +103,17 @@ class StridedKernel final : public Kernel {
 
  private:
   const Signature& call_;
+  RowBinding binding_;
   DenseKernel as_if_dense_;
   int threads_;
 };
 
-std::unique_ptr<const Kernel> plan_layer_norm_with_stride(const Signature& call,
-                                                          const PlanOptions& options) {
-  if (call.device() == Device()) return std::make_unique<StridedKernel<NormKernel>>(call, options);
+std::unique_ptr<const Kernel> plan_strided(const Signature& call, const RowBinding& binding,
+                                           const PlanOptions& options) {
+  if (call.device() == Device())
+    return std::make_unique<StridedKernel<RowKernel>>(call, binding, options);
   if (auto packing = plan_with_dense_rows(call, options)) return packing;
-  return std::make_unique<StridedKernel<CudaNormKernel>>(call, options);
+  return std::make_unique<StridedKernel<CudaRowKernel>>(call, binding, options);
 }
 
 }  // namespace
@@ -150,27 +147,31 @@ Prototype declare_layer_norm_with_stride() {
         .dtypes_on(kAllProducts, {})
         .any_strides();
   };
-  return Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.")
-      .planner(plan_layer_norm_with_stride)
-      .devices({DeviceKind::cpu, DeviceKind::cuda})
-      .only_on({Product::ascend910b, Product::ascend910_93})
-      .input(PortRules::placed_by_kernel(
-          activation("x", "The view's shape, and the address of the buffer that it lies in.")
-              .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})))
-      .input(row_of_weights("gamma", "The weights, of shape [1, n]."))
-      .input(row_of_weights("beta", "Added after gamma is applied, of shape [1, n]."))
-      .input(Port("xStrides",
-                  "The view's strides, in elements: one per axis, all above 0, the last 1.")
-                 .dtypes({DType::int32})
-                 .on_host()
-                 .any_strides())
-      .input(Port("xOffset", "Where the view starts, in elements: one number, 0 or more.")
-                 .dtypes({DType::int32})
-                 .on_host()
-                 .any_strides())
-      .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
-      .attribute(epsilon_attribute(LayerNormWithStrideOptions().epsilon).above(0))
-      .check(check);
+  Prototype prototype =
+      Prototype(std::string(kName), "LayerNorm of the last axis of a strided view.")
+          .devices({DeviceKind::cpu, DeviceKind::cuda})
+          .only_on({Product::ascend910b, Product::ascend910_93})
+          .input(PortRules::placed_by_kernel(
+              activation("x", "The view's shape, and the address of the buffer that it lies in.")
+                  .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})))
+          .input(row_of_weights("gamma", "The weights, of shape [1, n]."))
+          .input(row_of_weights("beta", "Added after gamma is applied, of shape [1, n]."))
+          .input(Port("xStrides",
+                      "The view's strides, in elements: one per axis, all above 0, the last 1.")
+                     .dtypes({DType::int32})
+                     .on_host()
+                     .any_strides())
+          .input(Port("xOffset", "Where the view starts, in elements: one number, 0 or more.")
+                     .dtypes({DType::int32})
+                     .on_host()
+                     .any_strides())
+          .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
+          .attribute(epsilon_attribute(LayerNormWithStrideOptions().epsilon).above(0))
+          .check(check);
+  return prototype.planner([binding = RowBinding(prototype, cpu::kLayerNorm)](
+                               const Signature& call, const PlanOptions& options) {
+    return plan_strided(call, binding, options);
+  });
 }
 
 }  // namespace normfuse

@@ -105,12 +105,10 @@ AttributeSpec axes_attribute() {
       .at_least(1);
 }
 
-Rounding rounding_of(const Signature& call) { return chosen<Rounding>(call, "rounding"); }
-
-cpu::NormMath rms_math(const Signature& call) {
-  return {.rounding = rounding_of(call),
-          .epsilon = call.attribute<float>("epsilon"),
-          .gamma_offset = call.attribute<float>("gamma_offset")};
+AttributeSpec dtype_attribute() {
+  return choice_attribute("dtype", "The result's dtype, if it is not the activation's.",
+                          float_types())
+      .optional();
 }
 
 void check_gamma_offset(const Signature& call, const TensorDesc& gamma) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/tile.h"
+#include "normfuse/norms.h"
 #include "normfuse/prototype.h"
 
 namespace normfuse {
@@ -34,11 +34,7 @@ AttributeSpec rounding_attribute(const std::vector<Rounding>& choices = {
                                      Rounding::unfused, Rounding::llama, Rounding::once});
 AttributeSpec gamma_offset_attribute();
 AttributeSpec axes_attribute();
-
-Rounding rounding_of(const Signature& call);
-
-/// From `epsilon`, `rounding` and `gamma_offset`.
-cpu::NormMath rms_math(const Signature& call);
+AttributeSpec dtype_attribute();
 
 /// An offset with no gamma to add it to would be ignored, so it is refused.
 void check_gamma_offset(const Signature& call, const TensorDesc& gamma);

@@ -13,6 +13,7 @@ Prototype declare_add_layer_norm();
 Prototype declare_add_rms_norm();
 Prototype declare_add_rms_norm_cast();
 Prototype declare_cast();
+Prototype declare_gated_rms_norm();
 Prototype declare_interleave_rope();
 Prototype declare_layer_norm();
 Prototype declare_layer_norm_grad();
@@ -37,7 +38,8 @@ inline std::vector<Prototype> declare_built_ins() {
           declare_sub(),
           declare_mul(),
           declare_trans_data(),
-          declare_interleave_rope()};
+          declare_interleave_rope(),
+          declare_gated_rms_norm()};
 }
 
 /// The view that LayerNormWithStride reads, checked.

@@ -8,7 +8,7 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "cpu/element_loop.h"
+#include "cpu/elementwise/element_loop.h"
 #include "cuda/cast_launch.h"
 #include "ops/traffic.h"
 #include "support/fail.h"

@@ -1,8 +1,8 @@
 #include <optional>
 
 #include "core/layout.h"
-#include "cpu/element_loop.h"
-#include "cpu/image_copy.h"
+#include "cpu/elementwise/element_loop.h"
+#include "cpu/layouts/image_copy.h"
 #include "ops/common.h"
 #include "ops/operators.h"
 #include "ops/traffic.h"

@@ -68,6 +68,12 @@ Port& Port::dtype_of(std::string input) {
 
 Port& Port::dtype_from(Inference<DType> infer, std::string rule) {
   infer_with(edit(rules_).dtype, {std::move(infer), std::move(rule)});
+  rules_->dtype_attribute.clear();
+  return *this;
+}
+
+Port& Port::dtype_named_by(std::string attribute) {
+  edit(rules_).dtype_attribute = std::move(attribute);
   return *this;
 }
 
@@ -142,6 +148,11 @@ Port& Port::dense_rows() {
 Port& Port::any_strides() {
   edit(rules_).layout = Layout::any_strides;
   return *this;
+}
+
+Port PortRules::broadcasting(Port port) {
+  edit(port.rules_).broadcasts = true;
+  return port;
 }
 
 Port PortRules::placed_by_kernel(Port port) {
@@ -226,6 +237,11 @@ Prototype& Prototype::check(Check rule) {
 
 Prototype& Prototype::check_shapes(Check rule) {
   edit(rules_).shape_checks.push_back(std::move(rule));
+  return *this;
+}
+
+Prototype& Prototype::gradient(std::string op) {
+  edit(rules_).gradient = std::move(op);
   return *this;
 }
 

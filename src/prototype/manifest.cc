@@ -60,6 +60,8 @@ std::string_view name_of_rule(ShapeRule rule) {
   return kNames.at(static_cast<std::size_t>(rule));
 }
 
+Json name_or_null(const std::string& name) { return name.empty() ? Json() : Json(name); }
+
 Json describe(const OperatorRules& op, const PortRules& port) {
   return {{"name", port.name},
           {"description", port.description},
@@ -68,7 +70,13 @@ Json describe(const OperatorRules& op, const PortRules& port) {
           {"dtype", dtype_text(port)},
           {"format", format_text(port)},
           {"shape", shape_text(op, port)},
-          {"shape_rule", name_of_rule(port.shape_rule)}};
+          {"shape_rule", name_of_rule(port.shape_rule)},
+          {"shape_source",
+           port.shape_rule == ShapeRule::inferred ? Json() : name_or_null(port.shape_source.name)},
+          {"broadcasts", port.broadcasts},
+          {"dtype_attribute", name_or_null(port.dtype_attribute)},
+          {"dtype_source", port.dtype.source ? Json(port.dtype.source->name) : Json()},
+          {"dtypes", list_of_names(port.dtype.allowed)}};
 }
 
 Json describe_output(const OperatorRules& op, const PortRules& port) {
@@ -184,6 +192,7 @@ std::string write_manifest(const OperatorRules& op) {
       return Entry(op, lead, product, dtype).to_entry();
     });
   }
+  const PortRules* rows = op.rows_input ? &op.inputs[*op.rows_input] : nullptr;
   const Json json{
       {"name", op.name},
       {"description", op.description},
@@ -191,6 +200,9 @@ std::string write_manifest(const OperatorRules& op) {
       {"outputs",
        list_of(op.outputs, [&](const PortRules& port) { return describe_output(op, port); })},
       {"attributes", list_of(op.attributes, describe_attribute)},
+      {"rows_input", rows != nullptr ? Json(rows->name) : Json()},
+      {"axes_attribute", rows != nullptr ? name_or_null(rows->axes_attribute) : Json()},
+      {"gradient", name_or_null(op.gradient)},
       {"devices", list_of_names(op.devices)},
       {"products", products}};
   return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

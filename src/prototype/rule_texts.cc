@@ -36,7 +36,8 @@ std::string shape_text(const OperatorRules& op, const PortRules& port) {
       return concat(source, "'s", rank);
     case ShapeRule::trailing_axes:
       return concat(op.rows_input == port.shape_source.index ? "one row of " : "trailing axes of ",
-                    source, rank);
+                    source, rank,
+                    port.broadcasts ? "; with axes given, more axes in front broadcast" : "");
     case ShapeRule::row_or_whole:
       return concat("one row of ", source, ", or all of it", rank);
     case ShapeRule::one_per_row:

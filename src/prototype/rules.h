@@ -53,10 +53,13 @@ enum class ShapeRule {
 enum class Layout { contiguous, dense_rows, any_strides, placed_by_kernel };
 
 struct PortRules {
-  // Two rules that only built-in operators have.
+  // Rules that only built-in operators have.
 
   /// The shape of one row of that input, or of all of it.
   static Port row_or_whole_of(std::string input, Port port);
+  /// For weights that may differ by row. If the call says how many axes a row has, they may have
+  /// more in front, which broadcast.
+  static Port broadcasting(Port port);
   /// For an input whose real address and strides only a run can tell. The kernel must check them,
   /// and each front end where the buffer ends.
   static Port placed_by_kernel(Port port);
@@ -72,6 +75,7 @@ struct PortRules {
   std::string description;
   bool is_optional = false;
   Choice<DType> dtype{};
+  std::string dtype_attribute{};
   std::array<std::optional<std::vector<DType>>, kAllProducts.size()> product_dtypes{};
   Choice<Format> format{};
   std::size_t min_rank = 0;
@@ -79,6 +83,7 @@ struct PortRules {
   ShapeRule shape_rule = ShapeRule::any;
   InputRef shape_source{};
   Inferred<Dims> inferred_shape{};
+  bool broadcasts = false;
   bool is_in_rows = false;
   std::string axes_attribute{};
   Layout layout = Layout::contiguous;
@@ -113,6 +118,7 @@ struct AttributeRules {
 struct OperatorRules {
   /// With its references resolved. An Error if the prototype is faulty.
   static OperatorRules from(const Prototype& prototype);
+  static const OperatorRules& as_declared(const Prototype& prototype) { return *prototype.rules_; }
 
   std::string name;
   std::string description;
@@ -124,6 +130,7 @@ struct OperatorRules {
   std::vector<Product> products{kAllProducts.begin(), kAllProducts.end()};
   std::vector<DeviceKind> devices{DeviceKind::cpu};
   Prototype::Planner planner{};
+  std::string gradient{};
   /// The input that is in rows.
   std::optional<std::size_t> rows_input{};
 };

@@ -44,6 +44,13 @@ void match_whole(CheckedCall& call, const PortRules& port, const Dims& shape) {
   refuse(call, port, shape, port.shape_source.name, " has ", source);
 }
 
+// How many axes of these weights lie in front of the row.
+std::size_t broadcast_axes(const CheckedCall& call, const PortRules& port, const Dims& shape) {
+  return port.broadcasts && shape.size() > call.axes_of_row.value_or(kMaxRank)
+             ? shape.size() - *call.axes_of_row
+             : 0;
+}
+
 void match_trailing(CheckedCall& call, const PortRules& port, const Dims& shape) {
   Dims& source = call.input_descs[port.shape_source.index].shape;
   if (has_unknown_rank(source)) return;
@@ -51,7 +58,12 @@ void match_trailing(CheckedCall& call, const PortRules& port, const Dims& shape)
   if (shape.size() > source.size()) {
     refuse(call, port, shape, source_name, " ", source, " has fewer axes");
   }
-  if (!unify_trailing(source, shape)) {
+  Dims stretched = shape;
+  const std::size_t in_front = broadcast_axes(call, port, shape);
+  for (std::size_t axis = 0; axis < in_front; ++axis) {
+    if (shape[axis] == 1) stretched[axis] = kUnknownLength;
+  }
+  if (!unify_trailing(source, stretched)) {
     refuse(call, port, shape, source_name, " ", source, " ends in ",
            Dims(std::span(source.end() - shape.size(), source.end())));
   }
@@ -85,7 +97,8 @@ void inform_followers(CheckedCall& call) {
     if (port.shape_rule == ShapeRule::same_as && has_unknown_rank(shape)) shape = source;
     const bool follows =
         port.shape_rule == ShapeRule::same_as || port.shape_rule == ShapeRule::trailing_axes;
-    if (follows && !has_unknown_rank(shape) && shape.size() <= source.size()) {
+    if (follows && !has_unknown_rank(shape) && shape.size() <= source.size() &&
+        broadcast_axes(call, port, shape) == 0) {
       unify_trailing(shape, Dims(std::span(source.end() - shape.size(), source.end())));
     }
   }
@@ -95,9 +108,8 @@ void inform_followers(CheckedCall& call) {
 void find_row_axes(CheckedCall& call, std::size_t rows_input) {
   const std::string& attribute = call.rules.inputs[rows_input].axes_attribute;
   std::string_view decided_by = attribute;
-  if (!attribute.empty() && call.is_given(attribute)) {
-    call.axes_of_row = call.attribute<std::int64_t>(attribute);
-  }
+  const bool is_given = !attribute.empty() && call.is_given(attribute);
+  if (is_given) call.axes_of_row = call.attribute<std::int64_t>(attribute);
   bool has_weights = false;
   for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
     const PortRules& port = call.rules.inputs[i];
@@ -107,7 +119,7 @@ void find_row_axes(CheckedCall& call, std::size_t rows_input) {
       continue;
     }
     has_weights = true;
-    if (has_unknown_rank(shape)) continue;
+    if (has_unknown_rank(shape) || (is_given && broadcast_axes(call, port, shape) > 0)) continue;
     if (call.axes_of_row && *call.axes_of_row != shape.size()) {
       refuse(call, port, shape, "must have rank ", *call.axes_of_row, " to agree with ",
              decided_by);

@@ -50,6 +50,7 @@ class Validator {
     for (std::size_t i = 0; i < op_.inputs.size(); ++i) check_input(op_.inputs[i], i);
     for (PortRules& port : op_.inputs) check_port(port);
     for (PortRules& port : op_.outputs) check_port(port);
+    for (PortRules& port : op_.outputs) resolve_dtype_attribute(port);
     for (const PortRules& port : op_.outputs) check_output(port);
     check_no_circle("dtype", [](const PortRules& port) { return port.dtype.source; });
     check_no_circle("format", [](const PortRules& port) { return port.format.source; });
@@ -68,6 +69,7 @@ class Validator {
 
   void check_names() const {
     check_name(op_.name);
+    if (!op_.gradient.empty()) check_name(op_.gradient);
     std::set<std::string_view> seen;
     for (const auto& names :
          {names_of(op_.inputs), names_of(op_.outputs), names_of(op_.attributes)}) {
@@ -117,7 +119,8 @@ class Validator {
   }
 
   void check_input(const PortRules& port, std::size_t index) {
-    if (port.dtype.inferred || port.format.inferred || port.shape_rule == ShapeRule::inferred) {
+    if (port.dtype.inferred || !port.dtype_attribute.empty() || port.format.inferred ||
+        port.shape_rule == ShapeRule::inferred) {
       refuse(port.name, " is an input, so nothing of it is inferred");
     }
     if (!port.overwritable.empty()) refuse(port.name, " is an input, so it overwrites nothing");
@@ -186,6 +189,33 @@ class Validator {
     if (op_.inputs[reference.index].is_optional) {
       refuse(user.name, " follows ", reference.name, ", which may be left out");
     }
+  }
+
+  // Turns the rule into a function that infers, as `dtype_from` would have given.
+  void resolve_dtype_attribute(PortRules& port) const {
+    const std::string& name = port.dtype_attribute;
+    if (name.empty()) return;
+    const auto attribute = std::ranges::find(op_.attributes, name, &AttributeRules::name);
+    const auto is_allowed = [&](const AttributeValue& choice) {
+      return std::ranges::any_of(port.dtype.allowed,
+                                 [&](DType dtype) { return choice == AttributeValue(dtype); });
+    };
+    if (attribute == op_.attributes.end() || attribute->kind != AttributeKind::string ||
+        !attribute->choices || !std::ranges::all_of(*attribute->choices, is_allowed)) {
+      refuse(port.name, " takes its dtype from ", name,
+             ", which must be a string attribute whose choices are among its dtypes");
+    }
+    const std::optional<InputRef> source = port.dtype.source;
+    if (attribute->is_optional && !source)
+      refuse(port.name, " has no dtype when ", name, " is left out");
+    const auto infer = [name, source, is_optional = attribute->is_optional,
+                        allowed = port.dtype.allowed](const Signature& call) {
+      if (is_optional && !call.is_given(name)) return call.inputs()[source->index].dtype;
+      return *std::ranges::find(allowed, call.attribute<std::string_view>(name),
+                                [](DType dtype) { return name_of(dtype); });
+    };
+    port.dtype.inferred = {infer, concat("as ", name, " says",
+                                         source ? concat(", or else ", source->name, "'s") : "")};
   }
 
   void check_source_is_in_rows(const PortRules& port) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "reference/gates.h"
 #include "reference/numbers.h"
 
 namespace normfuse::reference {
@@ -218,6 +219,7 @@ std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in
     Forward out = layer_norm(in[0], in[1], in[2], in[3], in[4], settings);
     return take(out.y, out.mean, out.rstd, out.x);
   }
+  if (op == "GatedRmsNorm") return gated_rms_norm(in[0], in[1], in[2], settings);
   if (op == "RmsNormGrad") return gradients(in[0], in[1], {}, in[2], in[3], in[4], settings);
   if (op == "LayerNormGrad") return gradients(in[0], in[1], in[2], in[3], in[4], in[5], settings);
   throw std::invalid_argument("there is no reference for " + std::string(op));

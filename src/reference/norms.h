@@ -15,8 +15,12 @@ struct Settings {
   double epsilon = 1e-6;
   Rounding rounding = Rounding::unfused;
   double gamma_offset = 0;
-  /// Used only without weights.
+  /// Used only without weights, unless it is given.
   int axes = 1;
+  bool is_axes_given = false;
+  GateOrder order = GateOrder::after;
+  Activation activation = Activation::silu;
+  std::optional<DType> dtype{};
 };
 
 /// The outputs of any norm but LayerNormWithStride, which is LayerNorm of a view. The arguments

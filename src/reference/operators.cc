@@ -82,7 +82,11 @@ std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<
   const Settings settings{value_or(attributes, "epsilon", 0.0),
                           choice_of<Rounding>(attributes, "rounding"),
                           value_or(attributes, "gamma_offset", 0.0),
-                          static_cast<int>(value_or<std::int64_t>(attributes, "axes", 1))};
+                          static_cast<int>(value_or<std::int64_t>(attributes, "axes", 1)),
+                          std::ranges::count(attributes, "axes", &Attribute::name) > 0,
+                          choice_of<GateOrder>(attributes, "order"),
+                          choice_of<Activation>(attributes, "activation"),
+                          outputs[0].dtype};
   if (op == "LayerNormWithStride") return evaluate("LayerNorm", strided_inputs(inputs), settings);
   return evaluate(op, inputs, settings);
 }

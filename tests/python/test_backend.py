@@ -88,6 +88,13 @@ def test_add_and_rms_norm(graphs, dtype, rounding):
     assert node.args[3:] == (0.01, "llama" if rounding == "llama" else "unfused", 1.0)
 
 
+def test_a_skipped_output(graphs):
+    def function(a, b, w):
+        return rms(a + b, w, out=(None, normfuse.SKIP)).float()
+
+    assert fused(check(function, operands())) == ["add_rms_norm_cast"]
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_add_and_layer_norm(graphs, dtype):
     def function(a, b, gamma, beta):

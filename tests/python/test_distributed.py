@@ -8,6 +8,7 @@ from torch import nn
 
 import normfuse
 import normfuse.torch
+from normfuse import SKIP
 
 
 def check_dtensors(mesh):
@@ -37,12 +38,19 @@ def check_dtensors(mesh):
             (lambda *a: normfuse.rms_norm(*a).y, [x, row]),
             (lambda *a: normfuse.add_rms_norm(*a).y, [x, x, row]),
             (lambda *a: normfuse.layer_norm(*a).y, [x, row, row]),
+            (lambda *a: normfuse.layer_norm(*a, out=(None, SKIP, SKIP)).y, [x, row, row]),
             (lambda *a: normfuse.add_layer_norm(*a[:4], bias=a[4]).y, [x, x, row, row, row]),
             (lambda a, b, g: normfuse.add_rms_norm_cast(a.half(), b.half(), g).y1, [x, x, row]),
         ]:
             check(function, shapes, Shard(axis), stays=axis < 2)
     check(lambda v: normfuse.rms_norm(v, axes=2).y, [x], Shard(1), stays=False)
     check(lambda v: normfuse.rms_norm(v, axes=1).y, [x], Shard(1), stays=True)
+    # Skipped outputs, and weights that are sharded with the heads.
+    whole = [torch.randn(shape) for shape in (x, x, x[1:])]
+    parts = [distribute_tensor(t, mesh, [Shard(t.ndim - 2)]) for t in whole]
+    y, rstd = normfuse.gated_rms_norm(*parts, axes=1, out=(None, SKIP))
+    assert (y.placements, rstd) == ((Shard(1),), None)
+    assert torch.equal(y.full_tensor(), normfuse.gated_rms_norm(*whole, axes=1).y)
     for dtype in "float64", "float16":
         check(lambda v, dtype=dtype: normfuse.cast(v, dtype), [x], Shard(2), stays=True)
     for target in "NHWC", "NC1HWC0":

@@ -54,7 +54,8 @@ def test_python_runs(blocks, capsys):
 @pytest.mark.parametrize("blocks", samples("cpp"))
 def test_cpp_is_from_an_example(blocks):
     """A line of dots, or an empty one, may stand for more code."""
-    examples = ["".join(file.read_text().split()) for file in ROOT.glob("examples/*.cc")]
+    files = [*ROOT.glob("examples/*.cc"), *ROOT.glob("src/**/gated_rms_norm*")]
+    examples = ["".join(file.read_text().split()) for file in files]
     for block in blocks:
         pieces = re.split(r"\n\s*(?:\.\.\.)?\n", block)
         pattern = ".*".join(re.escape("".join(piece.split())) for piece in pieces)

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import normfuse
 import normfuse.torch
+from normfuse import SKIP
 
 
 @pytest.fixture(autouse=True)
@@ -192,6 +193,7 @@ def opcheck_arguments(name):
         "add_rms_norm_cast": (x, other, gamma, 1e-6, "once", 0.0),
         "add_rms_norm": (x, other, gamma, 1e-6, "llama", 1.0),
         "rms_norm": (x.transpose(0, 1).detach().requires_grad_(), None, 2, 1e-6, "unfused", 0.0),
+        "gated_rms_norm": (plain, plain, None, 1, 1e-6, "before", "gelu", "llama", torch.float32),
         "layer_norm": (x, gamma, beta, None, 1e-5),
         "add_layer_norm": (x, other, gamma, beta, None, 1e-5, "unfused"),
         "rms_norm_grad": (plain, plain, statistic, None, plain, None, 0.0),
@@ -202,12 +204,76 @@ def opcheck_arguments(name):
     }[name]
 
 
-@pytest.mark.parametrize("name", [op.function for op in normfuse._operators.ALL])
+@pytest.mark.parametrize("name", [op.function for op in normfuse._operators.OPERATORS.values()])
 def test_opcheck(name):
     results = torch.library.opcheck(
         getattr(torch.ops.normfuse, name).default, opcheck_arguments(name)
     )
     assert set(results.values()) == {"SUCCESS"}
+
+
+RELEASED_SCHEMAS = [
+    "add_rms_norm_cast(Tensor x1, Tensor x2, Tensor gamma, float epsilon, str rounding,"
+    " float gamma_offset) -> (Tensor, Tensor, Tensor, Tensor)",
+    "add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, float epsilon, str rounding,"
+    " float gamma_offset) -> (Tensor, Tensor, Tensor)",
+    "rms_norm(Tensor x, Tensor? gamma, int? axes, float epsilon, str rounding, float gamma_offset)"
+    " -> (Tensor, Tensor)",
+    "layer_norm(Tensor x, Tensor? gamma, Tensor? beta, int? axes, float epsilon)"
+    " -> (Tensor, Tensor, Tensor)",
+    "add_layer_norm(Tensor x1, Tensor x2, Tensor gamma, Tensor beta, Tensor? bias, float epsilon,"
+    " str rounding) -> (Tensor, Tensor, Tensor, Tensor)",
+    "rms_norm_grad(Tensor dy, Tensor x, Tensor rstd, Tensor? gamma, Tensor? dresidual, int? axes,"
+    " float gamma_offset) -> (Tensor, Tensor)",
+    "layer_norm_grad(Tensor dy, Tensor x, Tensor mean, Tensor rstd, Tensor? gamma,"
+    " Tensor? dresidual, int? axes) -> (Tensor, Tensor, Tensor)",
+    "cast(Tensor x, ScalarType dtype, str mode, bool saturate) -> Tensor",
+    "trans_data(Tensor x, SymInt? channels, SymInt? c0, str src, str format) -> Tensor",
+    "interleave_rope(Tensor x, Tensor cos, Tensor sin) -> Tensor",
+]
+
+
+@pytest.mark.parametrize("text", RELEASED_SCHEMAS, ids=lambda text: text.partition("(")[0])
+def test_a_released_schema_only_gains_defaults(text):
+    """Exported programs hold calls in these forms."""
+    released = torch._C.parse_schema(f"normfuse::{text}")
+    now = getattr(torch.ops.normfuse, text.partition("(")[0]).default._schema
+    assert now.is_backward_compatible_with(released)
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_skipped_outputs(needs_grad, compiled):
+    def function(*inputs, out=(None, SKIP, SKIP, SKIP)):
+        return normfuse.add_rms_norm_cast(*inputs, out=out)
+
+    inputs = [x.requires_grad_(needs_grad) for x in leaves(X, X, ROW, dtype=torch.bfloat16)]
+    wanted = function(*inputs, out=None).y1
+    if compiled:
+        function = torch.compile(function, fullgraph=True, backend="aot_eager")
+    y1, *others = function(*inputs)
+    assert others == [None] * 3
+    assert torch.equal(y1, wanted)
+    if needs_grad:
+        gradients = [torch.autograd.grad(y.square().sum(), inputs) for y in (y1, wanted)]
+        assert all(map(torch.equal, *gradients))
+    with pytest.raises(TypeError, match="y is skipped, but is required"):
+        normfuse.rms_norm(inputs[0], out=(SKIP, None))
+
+
+def test_backward_computes_only_the_gradients_that_are_needed():
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            results = function(*args, **(kwargs or {}))
+            if "layer_norm_grad" in str(function):
+                self.computed = [result is not None for result in results]
+            return results
+
+    x, beta = leaves(X, ROW)
+    y = normfuse.layer_norm(x, torch.ones(ROW), beta).y
+    with Recorder() as recorder:
+        y.sum().backward()
+    assert recorder.computed == [True, False, True]
 
 
 def test_tensors_have_numpys_bits_and_ordinary_storage():
@@ -257,6 +323,8 @@ def test_gradients_that_do_not_exist_are_errors():
     (dx,) = torch.autograd.grad(normfuse.rms_norm(x).y.sum(), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="second-order"):
         dx.sum().backward()
+    with pytest.raises(NotImplementedError, match="GatedRmsNorm has no gradient"):
+        normfuse.gated_rms_norm(x, x).y.sum().backward()
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         normfuse.rms_norm(forward_ad.make_dual(x.detach(), x.detach()))
     with pytest.raises(NotImplementedError, match="forward-mode"):
@@ -325,7 +393,7 @@ def test_modes_tracers_and_the_profiler_see_the_operator():
 
 
 def test_the_dispatcher_is_skipped_where_that_is_safe(monkeypatch):
-    monkeypatch.setattr(normfuse.torch._dispatch, "dispatch", None)
+    monkeypatch.setattr(normfuse._torch.dispatch, "dispatch", None)
     weight = torch.nn.Parameter(torch.ones(ROW))
     for mode in torch.no_grad, torch.inference_mode:
         with mode():

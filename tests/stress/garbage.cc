@@ -75,7 +75,7 @@ std::vector<TensorDesc> Garbage::inputs_for(const std::string& op, std::int64_t 
   if (op == "AddLayerNorm") return {x, x, weights, weights, weights};
   if (op == "RmsNormGrad") return {x, x, statistic, weights, x};
   if (op == "LayerNormGrad") return {x, x, statistic, statistic, weights, x};
-  if (op.starts_with("AddRms")) return {x, x, weights};
+  if (op.starts_with("AddRms") || op == "GatedRmsNorm") return {x, x, weights};
   return {x, weights};
 }
 

@@ -23,7 +23,11 @@ Attributes Problem::attributes() const {
   if (!op.ends_with("Grad")) all.emplace_back("epsilon", options.epsilon);
   if (options.rounding != Rounding::unfused) all.emplace_back("rounding", options.rounding);
   if (options.gamma_offset != 0) all.emplace_back("gamma_offset", options.gamma_offset);
-  if (options.axes != 1 && !op.starts_with("Add")) all.emplace_back("axes", options.axes);
+  if ((options.axes != 1 || options.is_axes_given) && !op.starts_with("Add"))
+    all.emplace_back("axes", options.axes);
+  if (options.order != GateOrder::after) all.emplace_back("order", options.order);
+  if (options.activation != Activation::silu) all.emplace_back("activation", options.activation);
+  if (options.dtype) all.emplace_back("dtype", *options.dtype);
   return all;
 }
 
@@ -86,9 +90,9 @@ Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
                        const reference::Settings& options, bool with_optional, double scale) {
   // A letter per input: x, another activation, weights or a statistic; upper case if optional.
   static const std::map<std::string, std::string_view> kinds{
-      {"AddRmsNormCast", "xxw"},  {"AddRmsNorm", "xxw"},     {"RmsNorm", "xW"},
-      {"LayerNorm", "xWW"},       {"AddLayerNorm", "xxwwW"}, {"RmsNormGrad", "axsWA"},
-      {"LayerNormGrad", "axssWA"}};
+      {"AddRmsNormCast", "xxw"},   {"AddRmsNorm", "xxw"},     {"RmsNorm", "xW"},
+      {"LayerNorm", "xWW"},        {"AddLayerNorm", "xxwwW"}, {"RmsNormGrad", "axsWA"},
+      {"LayerNormGrad", "axssWA"}, {"GatedRmsNorm", "xxW"}};
   const Dims row(std::span(shape.end() - options.axes, shape.end()));
   Problem problem{{}, options, op};
   auto seed = static_cast<std::uint32_t>(10 * shape[shape.size() - 1]);

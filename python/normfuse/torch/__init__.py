@@ -4,7 +4,8 @@
 normfuse's own functions take tensors, and are differentiable, without this import.
 """
 
-from normfuse.torch import _backend, _dispatch  # noqa: F401  (registers torch.ops.normfuse)
+from normfuse._torch import library as _library  # noqa: F401  (registers torch.ops.normfuse)
+from normfuse.torch import _backend
 from normfuse.torch._fusion_report import FusionReport, record_fusions
 from normfuse.torch._modules import LayerNorm, RMSNorm
 from normfuse.torch._patch import PatchReport, patch, unpatch

@@ -14,15 +14,11 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from normfuse import _operators as ops
+from normfuse._operators import OPERATORS, Operator
+from normfuse._torch.library import overload_of
 from normfuse.torch._fusion_report import FusionReport
 
-
-def _target(op: ops.Operator) -> Any:
-    return getattr(torch.ops.normfuse, op.function).default
-
-
-_NORMS = {_target(op): op for op in (ops.RMS_NORM, ops.LAYER_NORM)}
+_NORMS = {overload_of(OPERATORS[name]): OPERATORS[name] for name in ("RmsNorm", "LayerNorm")}
 
 
 class _RefusalError(Exception):
@@ -54,25 +50,24 @@ def _name_of(norm: Node) -> str:
     return re.sub(r"^[LG]\.((self|args\.0)\b\.?)?", "", dotted)
 
 
-def _fuse_norm(norm: Node) -> ops.Operator:
+def _fuse_norm(norm: Node) -> Operator:
     plain = _NORMS[norm.target]
-    names = [name.rstrip("?") for name in plain.inputs + plain.attributes]
-    arguments: dict[str, Any] = dict(zip(names, norm.args, strict=True))
+    arguments: dict[str, Any] = dict(zip(plain.arguments, norm.args, strict=True))
     add = arguments.pop("x")
     _check_add(add)
     _check_weights(add, arguments)
 
     cast = None
-    if plain is ops.LAYER_NORM:
-        op = ops.ADD_LAYER_NORM
+    if plain.name == "LayerNorm":
+        op = OPERATORS["AddLayerNorm"]
     else:
         cast = _widening_cast(norm)
-        op = ops.ADD_RMS_NORM if cast is None else ops.ADD_RMS_NORM_CAST
+        op = OPERATORS["AddRmsNorm" if cast is None else "AddRmsNormCast"]
     # Without an add, "once" is the same as "unfused". With one, it would skip the sum's rounding.
     if arguments.get("rounding", "once") == "once":
         arguments["rounding"] = "unfused"
     arguments.update(x1=add.args[0], x2=add.args[1], bias=None)
-    _replace(add, norm, cast, op, [arguments[n.rstrip("?")] for n in op.inputs + op.attributes])
+    _replace(add, norm, cast, op, [arguments[name] for name in op.arguments])
     return op
 
 
@@ -134,7 +129,7 @@ def _widening_cast(norm: Node) -> Node | None:
 
 
 def _is_cast_to_float32(node: Node) -> bool:
-    if node.target is _target(ops.CAST):
+    if node.target is overload_of(OPERATORS["Cast"]):
         return node.args[1:3] == (torch.float32, "none")
     # Operators such as silu widen their input too, which Inductor does with no float32 tensor.
     return (
@@ -144,15 +139,13 @@ def _is_cast_to_float32(node: Node) -> bool:
     )
 
 
-def _replace(
-    add: Node, norm: Node, cast: Node | None, op: ops.Operator, arguments: list[Any]
-) -> None:
+def _replace(add: Node, norm: Node, cast: Node | None, op: Operator, arguments: list[Any]) -> None:
     graph = norm.graph
     example = _value(add)
     with example.fake_mode:
-        values = _target(op)(*map(_value, arguments))
+        values = overload_of(op)(*map(_value, arguments))
     with graph.inserting_before(min(add.users)):
-        fused = graph.call_function(_target(op), tuple(arguments))
+        fused = graph.call_function(overload_of(op), tuple(arguments))
         outputs = [graph.call_function(operator.getitem, (fused, i)) for i in range(len(values))]
     origin = {k: v for k, v in norm.meta.items() if k in ("nn_module_stack", "stack_trace")}
     for node, value in zip((fused, *outputs), (values, *values), strict=True):

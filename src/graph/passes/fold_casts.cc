@@ -1,7 +1,7 @@
 // Tier C: kernels widen as they load and round as they store, so a cast beside one costs nothing.
 #include <algorithm>
 
-#include "cpu/span.h"
+#include "cpu/elementwise/span.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

@@ -2,7 +2,7 @@
 // results in L1. Each still rounds as it did.
 #include <algorithm>
 
-#include "cpu/tile_chain.h"
+#include "cpu/elementwise/tile_chain.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 

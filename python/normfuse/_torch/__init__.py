@@ -1,0 +1,1 @@
+"""The operators in PyTorch. All of it follows from their descriptions."""

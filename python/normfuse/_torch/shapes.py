@@ -1,0 +1,58 @@
+"""The outputs' shapes and dtypes, for tracing.
+
+The library's own inference cannot carry symbolic lengths. Its checks run when the traced call does.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from normfuse._operators import Operator, Port
+
+
+def empty_output(op: Operator, port: Port, arguments: dict[str, Any]) -> Tensor:
+    first: Tensor = arguments[op.inputs[0].name]
+    return first.new_empty(_shape(op, port, arguments), dtype=_dtype(port, arguments))
+
+
+def _dtype(port: Port, arguments: dict[str, Any]) -> Any:
+    if port.dtype_attribute and arguments[port.dtype_attribute] is not None:
+        return arguments[port.dtype_attribute]
+    if port.dtype_source:
+        return arguments[port.dtype_source].dtype
+    (only,) = port.dtypes
+    return getattr(torch, only)
+
+
+def _shape(op: Operator, port: Port, arguments: dict[str, Any]) -> tuple[int, ...]:
+    if port.shape_source is None:
+        return _INFERRED[op.name](**arguments)
+    shape: tuple[int, ...] = arguments[port.shape_source].shape
+    if port.shape_rule == "same_as":
+        return shape
+    axes = op.row_axes(arguments)
+    leading = len(shape) - axes
+    return (*shape[:leading], *[1] * axes) if port.shape_rule == "one_per_row" else shape[leading:]
+
+
+def _in_format(
+    x: Tensor, channels: int | None, c0: int | None, src: str, format: str
+) -> tuple[int, ...]:
+    if src == format or "ND" in (src, format):
+        return x.shape
+    if src == "NC1HWC0":
+        if channels is None:
+            raise ValueError("TransData: channels is not given, but is needed to leave NC1HWC0")
+        (n, _, h, w, _), c = x.shape, channels
+    else:
+        n, c, h, w = x.shape if src == "NCHW" else x.permute(0, 3, 1, 2).shape
+    if format != "NC1HWC0":
+        return (n, c, h, w) if format == "NCHW" else (n, h, w, c)
+    if c0 is None:
+        c0 = 32 if x.element_size() == 1 else 16
+    return n, (c + c0 - 1) // c0, h, w, c0
+
+
+# For a shape that the prototype gives as a function.
+_INFERRED = {"TransData": _in_format}

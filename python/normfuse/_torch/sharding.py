@@ -1,0 +1,56 @@
+"""How the operators run on DTensors: each rank on its own rows."""
+
+from functools import partial
+from typing import Any
+
+from torch.distributed.tensor import Partial, Placement, Replicate, Shard
+from torch.distributed.tensor.experimental import register_sharding
+
+from normfuse._operators import OPERATORS, Operator, Port
+from normfuse._torch.library import overload_of
+
+Strategy = tuple[list[Placement | None], list[Placement | None]]
+
+
+def _shardable_axes(op: Operator, arguments: dict[str, Any], rank: int) -> int:
+    """How many leading axes can be cut without cutting a row."""
+    if op.rows_input:
+        return rank - op.row_axes(arguments)
+    # The batch, which every format has first.
+    if op.outputs[0].shape_rule == "inferred":
+        return min(rank, 1)
+    return rank if len(op.inputs) == 1 else rank - 1
+
+
+def _strategies(op: Operator, *values: Any, skipped: int = 0) -> list[Strategy]:
+    arguments = dict(zip(op.arguments, values, strict=True))
+    shape = values[0].shape
+
+    def input_placement(port: Port, axis: int | None) -> Placement | None:
+        if arguments[port.name] is None:
+            return None
+        own = arguments[port.name].shape
+        if axis is None:
+            return Replicate()
+        # Weights may lack the axis, and they or rope's angles may be broadcast along it.
+        own_axis = axis + len(own) - len(shape)
+        return Shard(own_axis) if own_axis >= 0 and own[own_axis] == shape[axis] else Replicate()
+
+    def output_placement(index: int, axis: int | None) -> Placement | None:
+        if skipped >> index & 1:
+            return None
+        if axis is None:
+            return Replicate()
+        return Partial() if op.outputs[index].shape_rule == "trailing_axes" else Shard(axis)
+
+    return [
+        (
+            [output_placement(index, axis) for index in range(len(op.outputs))],
+            [input_placement(port, axis) for port in op.inputs] + [None] * len(op.attributes),
+        )
+        for axis in (None, *range(_shardable_axes(op, arguments, len(shape))))
+    ]
+
+
+for _op in OPERATORS.values():
+    register_sharding(overload_of(_op))(partial(_strategies, _op))

@@ -1,0 +1,101 @@
+// The CPU's lanes for formulas: V is one step, which is two float32 vectors.
+#if defined(NORMFUSE_CPU_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef NORMFUSE_CPU_LANES_INL_H
+#undef NORMFUSE_CPU_LANES_INL_H
+#else
+#define NORMFUSE_CPU_LANES_INL_H
+#endif
+
+#include "cpu/lanes/vector-inl.h"
+
+#include <array>
+#include <cmath>
+
+#include "formulas/form.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace normfuse::cpu::HWY_NAMESPACE {
+
+#if HWY_HAVE_SCALABLE
+// An SVE vector cannot be a member.
+using V = svfloat32x2_t;
+HWY_INLINE V join(VF a, VF b) { return svcreate2_f32(a, b); }
+HWY_INLINE VF first(const V& v) { return svget2_f32(v, 0); }
+HWY_INLINE VF second(const V& v) { return svget2_f32(v, 1); }
+#else
+struct V {
+  VF a;
+  VF b;
+};
+HWY_INLINE V join(VF a, VF b) { return {a, b}; }
+HWY_INLINE VF first(const V& v) { return v.a; }
+HWY_INLINE VF second(const V& v) { return v.b; }
+#endif
+
+// Gives a function on V that does the same to both of its vectors. The first goes first: stores
+// tend to follow that order, and out of order they are slow on rows that straddle cache lines.
+#undef NORMFUSE_ON_BOTH
+#define NORMFUSE_ON_BOTH(name, function)    \
+  HWY_INLINE V name(const auto&... v) {     \
+    const VF a = function(first(v)...);     \
+    return join(a, function(second(v)...)); \
+  }
+
+NORMFUSE_ON_BOTH(add, hn::Add)
+NORMFUSE_ON_BOTH(sub, hn::Sub)
+NORMFUSE_ON_BOTH(mul, hn::Mul)
+NORMFUSE_ON_BOTH(divide, hn::Div)
+/// `a * b + c`, `a * b - c` and `c - a * b`. They are fused where the target can.
+NORMFUSE_ON_BOTH(mul_add, hn::MulAdd)
+NORMFUSE_ON_BOTH(mul_sub, hn::MulSub)
+NORMFUSE_ON_BOTH(neg_mul_add, hn::NegMulAdd)
+NORMFUSE_ON_BOTH(nearest_integer, hn::Round)
+
+HWY_INLINE V constant(float value) { return join(hn::Set(DF(), value), hn::Set(DF(), value)); }
+
+/// Marks a rounding that the slow path's float64 lanes must make too.
+HWY_INLINE V to_float32(const V& v) { return v; }
+
+// These keep a NaN, which Highway's Min and Max do on some targets only.
+HWY_INLINE V at_least(const V& v, float least) {
+  const VF bound = hn::Set(DF(), least);
+  return join(hn::IfThenElse(hn::Lt(first(v), bound), bound, first(v)),
+              hn::IfThenElse(hn::Lt(second(v), bound), bound, second(v)));
+}
+HWY_INLINE V at_most(const V& v, float most) {
+  const VF bound = hn::Set(DF(), most);
+  return join(hn::IfThenElse(hn::Gt(first(v), bound), bound, first(v)),
+              hn::IfThenElse(hn::Gt(second(v), bound), bound, second(v)));
+}
+
+/// For a whole n from -126 to 128, which gives Inf.
+HWY_INLINE V power_of_2(const V& n) {
+  // The sum has the biased exponent in its last bits.
+  const V biased = add(n, constant(0x1p23F + 127));
+  return join(float_of(hn::ShiftLeft<23>(bits_of(first(biased)))),
+              float_of(hn::ShiftLeft<23>(bits_of(second(biased)))));
+}
+
+#if !HWY_NATIVE_FMA
+HWY_NOINLINE inline VF fuse_in_software(float a, VF b, VF c) {
+  HWY_ALIGN std::array<float, kMaxStep> values;
+  hn::Store(c, DF(), values.data());
+  hn::Store(b, DF(), values.data() + lanes());
+  for (std::size_t i = 0; i < lanes(); ++i) values[i] = std::fma(a, values[lanes() + i], values[i]);
+  return hn::Load(DF(), values.data());
+}
+#endif
+
+/// `a * b + c` with one rounding, on every target.
+HWY_INLINE V always_fused_mul_add(float a, const V& b, const V& c) {
+#if !HWY_NATIVE_FMA
+  if (std::abs(a) != 1)
+    return join(fuse_in_software(a, first(b), first(c)), fuse_in_software(a, second(b), second(c)));
+#endif
+  return mul_add(constant(a), b, c);
+}
+
+}  // namespace normfuse::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,110 @@
+// The row engine: it runs a formula's passes on tiles, as a schedule says. It knows no operator.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/rows/compiled.h"
+#include "cpu/rows/layout.h"
+#include "cpu/sequential_output.h"
+
+namespace normfuse::cpu {
+
+class RowEngine {
+ public:
+  /// The table must outlive this. If `discards_x`, the operand x is another output's memory on
+  /// loan.
+  RowEngine(const CompiledFormula& formula, const OperandTable& operands, bool discards_x,
+            const RowSchedule& schedule, const Target& target);
+
+  /// Runs the rows [first, last) on this thread, or for SplitD each row on the context's threads.
+  /// The caller sets the default floating-point mode before, and calls `finish_thread` after.
+  void run(const Addresses& base, std::int64_t first, std::int64_t last,
+           const Context& context) const;
+  void finish_thread() const;
+
+  // For a schedule in strips.
+
+  /// Sums all rows, and writes nothing. Returns whether all are fast.
+  bool sum_rows(const Addresses& base, RowStatistics& statistics, const Context& context) const;
+  /// `base` has summed outputs that are for these columns alone.
+  void write_strip(const Addresses& base, const RowStatistics& statistics, std::int64_t first,
+                   std::int64_t count) const;
+
+  /// How many threads may call `run`, each on rows of its own.
+  int row_threads() const { return is_split() ? 1 : tiling().threads; }
+  const RowSchedule& schedule() const { return schedule_; }
+  const Tiling& tiling() const { return schedule_.tiling; }
+
+  /// What SplitD takes from the start of the workspace: one row's chunk sums.
+  static std::size_t split_workspace_size(std::int64_t cols);
+
+ private:
+  class Pieces;
+
+  // groups.cc
+  void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
+                  std::byte* room) const;
+  void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
+  void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
+                    std::int64_t next_run) const;
+  void run_group_in_room(const Tile& group, std::byte* room) const;
+  void run_group(const Tile& group) const;
+  bool needs_reversal(const Tile& tile) const;
+  void store_statistics(const Tile& tile, const float* mean, const float* rstd) const;
+  void prefetch_weights(const Addresses& base) const;
+
+  // pieces.cc
+  bool sum_in_pieces(const Tile& row, RowStatistics& statistics, const Context& context) const;
+  void run_row_in_pieces(const Tile& row, const Context& context) const;
+  void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
+                 const Context& context) const;
+  void sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const;
+  void run_slow_row(const Tile& row) const;
+
+  bool is_split() const { return tiling().mode == TilingMode::split_d; }
+
+  /// Has `tile` prefetch the inputs of `later`, from that row of it on.
+  void aim_at(Tile& tile, const Tile& later, std::int64_t row = 0) const {
+    for (std::size_t i = 0; i < kMostPrefetched; ++i)
+      tile.next[i] = {later.row(prefetched_[i], row), later.row_stride[prefetched_[i]]};
+  }
+
+  /// Returns whether all rows are fast. `sum(pass)` runs a summing pass over them.
+  template <class Sum>
+  bool find_statistics(std::int64_t rows, RowStatistics& statistics, const Sum& sum) const {
+    for (std::size_t stage = 0; stage < 2 && passes_.sums[stage] != nullptr; ++stage) {
+      // A row that is done keeps its centre of 0, and so its bits, whatever its neighbours need.
+      for (std::int64_t row = 0; stage > 0 && row < rows; ++row) {
+        if (statistics.is_fast[row] != 0) statistics.mean[row] = 0;
+      }
+      statistics.clear_sums(rows);
+      sum(passes_.sums[stage]);
+      if (finishes_[stage](finish_settings_, rows, statistics)) return true;
+    }
+    return false;
+  }
+
+  const CompiledFormula& formula_;
+  const OperandTable& operands_;
+  bool discards_x_;
+  RowSchedule schedule_;
+  RowLayout layout_;
+  FastPasses passes_;
+  std::array<Finish, 2> finishes_;
+  FinishSettings finish_settings_;
+  /// Null unless the schedule streams from a copy.
+  StreamCopy stream_copy_;
+  /// Inputs whose rows are not dense.
+  OperandList gathered_;
+  OperandList summed_;
+  /// From one column to the next; 0 for an operand that is per row, summed or left out.
+  std::array<std::int64_t, kMostOperands> column_bytes_{};
+  std::array<Operand, kMostPrefetched> prefetched_{};
+  /// What the last pass reads, and what it writes along the row.
+  OperandList reread_;
+  OperandList written_;
+};
+
+}  // namespace normfuse::cpu

@@ -1,0 +1,177 @@
+// Rows that are taken a piece at a time: in SplitD, when gathered or very wide, and on the slow
+// path.
+#include <algorithm>
+
+#include "core/parallel.h"
+#include "cpu/rows/engine.h"
+#include "cpu/rows/weight_sums.h"
+
+namespace normfuse::cpu {
+namespace {
+
+std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
+
+}  // namespace
+
+// Walks columns of one row as dense tiles: all at once, chunk by chunk where an input is gathered,
+// or in pieces that each prefetch the next.
+class RowEngine::Pieces {
+ public:
+  Pieces(const RowEngine& engine, const Tile& row, bool is_writing = false)
+      : engine_(engine), row_(row), piece_(row), is_writing_(is_writing) {}
+
+  template <class Visit>
+  void for_each(std::int64_t first, std::int64_t last, const Visit& visit) {
+    const std::int64_t piece_cols = engine_.tiling().piece_cols;
+    const std::int64_t most = piece_cols != 0 ? piece_cols : last - first;
+    for (std::int64_t column = first; column < last; column += most) {
+      visit(piece(column, std::min(most, last - column)));
+    }
+  }
+
+ private:
+  const Tile& piece(std::int64_t first, std::int64_t count) {
+    Tile& tile = piece_;
+    tile.cols = count;
+    const OperandTable& operands = engine_.operands_;
+#pragma GCC unroll 16
+    for (Operand i = 0; i < kMostOperands; ++i)
+      tile.data[i] = row_.data[i] + first * engine_.column_bytes_[i];
+    for (const Operand i : engine_.summed_)
+      tile.data[i] += slot_of_column(first, tile.odd_plane) * sizeof(float);
+    for (const Operand i : engine_.gathered_) {
+      tile.data[i] = gathered_[i].data();
+      gather(*operands.descs[i], operands.row_axes, row_.data[i], first, count, tile.data[i]);
+    }
+    engine_.aim_at(tile, tile);
+    if (engine_.schedule_.prefetch == Prefetch::next_piece) aim_along_row(tile);
+    return tile;
+  }
+
+  // At the first half of the next piece, in what this pass reads. The hardware does the rest.
+  void aim_along_row(Tile& tile) const {
+    const OperandList& reread = engine_.reread_;
+    for (std::size_t i = 0; is_writing_ && i < kMostPrefetched; ++i)
+      tile.next[i] = tile.rows_of(reread[i < reread.size() ? i : 0]);
+    tile.is_written_in_reverse = is_writing_ && engine_.needs_reversal(tile);
+    const std::int64_t bytes = tile.cols * engine_.column_bytes_[engine_.operands_.lead];
+    for (Rows& next : tile.next) next.first += is_writing_ ? bytes / 2 : bytes;
+  }
+
+  const RowEngine& engine_;
+  const Tile& row_;
+  Tile piece_;
+  bool is_writing_;
+  alignas(64) std::array<std::array<std::byte, kChunk * sizeof(float)>, kMostOperands> gathered_;
+};
+
+std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
+  return static_cast<std::size_t>(chunks_in(cols)) * 2 * sizeof(double);
+}
+
+bool RowEngine::sum_in_pieces(const Tile& row, RowStatistics& statistics,
+                              const Context& context) const {
+  statistics.mean[0] = 0;
+  return find_statistics(1, statistics, [&](SumPass pass) {
+    if (is_split()) return sum_split(pass, row, statistics, context);
+    Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
+      pass(operands_, piece, statistics);
+    });
+  });
+}
+
+bool RowEngine::sum_rows(const Addresses& base, RowStatistics& statistics,
+                         const Context& context) const {
+  parallel_ranges(context.pool, row_threads(), tiling().rows, [&](auto first, auto last) {
+    for (std::int64_t row = first; row < last; ++row) {
+      RowStatistics own;
+      statistics.is_fast[row] =
+          sum_in_pieces(layout_.run_at(base, row, row + 1), own, context) ? 1 : 0;
+      statistics.mean[row] = own.mean[0];
+      statistics.mean_product[row] = own.mean_product[0];
+    }
+  });
+  return std::count(statistics.is_fast.begin(), statistics.is_fast.begin() + tiling().rows, 0) == 0;
+}
+
+void RowEngine::write_strip(const Addresses& base, const RowStatistics& statistics,
+                            std::int64_t first, std::int64_t count) const {
+  Tile tile = layout_.run_at(base, 0, tiling().rows);
+  tile.cols = count;
+  tile.odd_plane = WeightSums::odd_plane(operands_.dtype, count);
+  for (const Operand input : reread_) tile.data[input] += first * column_bytes_[input];
+  for (const Operand output : written_) tile.data[output] += first * column_bytes_[output];
+  aim_at(tile, tile);
+  for (Rows& next : tile.next) next.first += count / 2 * size_of(operands_.dtype);
+  passes_.write(operands_, tile, statistics, 0);
+}
+
+// For SplitD, and for a row that is too wide or must be gathered.
+void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
+  RowStatistics statistics;
+  if (!sum_in_pieces(row, statistics, context)) return run_slow_row(row);
+  const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
+    Pieces(*this, row, /*is_writing=*/true)
+        .for_each(first * kChunk, std::min(last * kChunk, row.cols),
+                  [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); });
+    if (is_split()) finish_thread();
+  };
+  parallel_ranges(context.pool, is_split() ? tiling().threads : 1, chunks_in(row.cols),
+                  write_chunks);
+  store_statistics(row, statistics.mean.data(), statistics.rstd.data());
+}
+
+// Threads take whole chunks, and each chunk's sums are kept apart, so the cut leaves no trace.
+void RowEngine::sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
+                          const Context& context) const {
+  const std::int64_t chunks = chunks_in(row.cols);
+  auto* chunk_sums = reinterpret_cast<double*>(context.workspace.data());
+  parallel_ranges(context.pool, tiling().threads, chunks, [&](auto first, auto last) {
+    double* sums = chunk_sums + 2 * first;
+    Pieces(*this, row)
+        .for_each(first * kChunk, std::min(last * kChunk, row.cols), [&](const Tile& piece) {
+          sum_chunks(pass, piece, statistics.mean[0], sums);
+          sums += 2 * chunks_in(piece.cols);
+        });
+  });
+  for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
+    statistics.sum[0] += chunk_sums[2 * chunk];
+    statistics.products[0] += chunk_sums[2 * chunk + 1];
+  }
+}
+
+// Each chunk poses as a row, so that it gets sums of its own. So its weights move on too.
+void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const {
+  for (Operand i = 0; i < kMostOperands; ++i) piece.row_stride[i] = kChunk * column_bytes_[i];
+  RowStatistics statistics;
+  statistics.mean.fill(mean);
+  for (std::int64_t left = piece.cols;; piece.advance(piece.rows)) {
+    piece.cols = std::min(left, kChunk);
+    piece.rows = std::min(left / piece.cols, kMaxTileRows);
+    statistics.clear_sums(piece.rows);
+    aim_at(piece, piece);
+    pass(operands_, piece, statistics);
+    for (std::int64_t chunk = 0; chunk < piece.rows; ++chunk) {
+      *chunk_sums++ = statistics.sum[chunk];
+      *chunk_sums++ = statistics.products[chunk];
+    }
+    left -= piece.rows * piece.cols;
+    if (left == 0) return;
+  }
+}
+
+[[gnu::cold]] void RowEngine::run_slow_row(const Tile& row) const {
+  Pieces pieces(*this, row);
+  const SlowPasses slow = formula_.find_slow_passes(operands_);
+  ExactStatistics exact;
+  for (int left = passes_.sums[1] != nullptr ? 2 : 1; left > 0; --left) {
+    pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.sum(operands_, piece, exact); });
+    finish_exactly(formula_.statistic, finish_settings_, /*is_last=*/left == 1, exact);
+  }
+  pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.write(operands_, piece, exact); });
+  const auto mean = static_cast<float>(exact.centre + exact.mean);
+  const auto rstd = static_cast<float>(exact.rstd);
+  store_statistics(row, &mean, &rstd);
+}
+
+}  // namespace normfuse::cpu

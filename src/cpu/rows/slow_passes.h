@@ -1,0 +1,80 @@
+// A formula on the slow path: one column at a time, in float64, and the same on every target.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "cpu/rows/passes.h"
+#include "normfuse/half.h"
+
+namespace normfuse::cpu::exact {
+
+#include "formulas/exact_lanes-inl.h"
+
+#include "formulas/row-inl.h"
+
+#include "formulas/activations-inl.h"
+
+/// The row that the formula sees.
+template <class F, class T, Source kSource>
+struct Column {
+  using Formula = F;
+  using Element = T;
+  static constexpr Form kForm = F::kGeneral.with_x(kSource);
+
+  const Settings& settings() const { return call.settings; }
+  DType dtype(Operand operand) const { return call.dtypes[operand]; }
+
+  template <Operand kOperand, class U>
+  V read() const {
+    return float(piece.row<U>(kOperand, 0)[kForm.extents[kOperand] == Extent::per_row ? 0 : i]);
+  }
+  template <Operand kOperand, class U>
+  void write(V v) const {
+    piece.row<U>(kOperand, 0)[i] = U(float(v));
+  }
+  template <Operand kOperand>
+  void add_to(V a, V b) const {
+    float& sum = piece.row<float>(kOperand, 0)[slot_of_column(i, piece.odd_plane)];
+    sum = float(sum + a * b);
+  }
+
+  V rounded(V v) const { return float(T(float(v))); }
+  V normalise(V v) const { return normalise_exactly(v, row.centre, row.mean, row.rstd); }
+  V mean_gradient() const { return row.mean; }
+  V mean_product() const { return row.mean_product; }
+
+  const Facts& call;
+  const Tile& piece;
+  const ExactStatistics& row;
+  std::int64_t i;
+};
+
+template <class Row>
+void sum_piece(const Facts& call, const Tile& piece, ExactStatistics& row) {
+  for (Row column{call, piece, row, 0}; column.i < piece.cols; ++column.i) {
+    const V v = value_of(column) - row.centre;
+    V term = v;
+    if constexpr (Row::Formula::kStatistic.is_of_gradient) term = Row::Formula::gradient(column);
+    row.sum += term;
+    row.products += term * v;
+  }
+}
+
+template <class Row>
+void write_piece(const Facts& call, const Tile& piece, const ExactStatistics& row) {
+  for (Row column{call, piece, row, 0}; column.i < piece.cols; ++column.i)
+    write_results(column, value_of(column));
+}
+
+template <class F, class T>
+SlowPasses choose_passes(const Facts& call) {
+  if constexpr (F::kMakesX && sizeof(T) == 2) {
+    using Making = Column<F, T, Source::made>;
+    if (call.source == Source::made) return {sum_piece<Making>, write_piece<Making>};
+  }
+  using Reading = Column<F, T, Source::read>;
+  return {sum_piece<Reading>, write_piece<Reading>};
+}
+
+}  // namespace normfuse::cpu::exact

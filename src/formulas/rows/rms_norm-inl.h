@@ -1,0 +1,42 @@
+/// RmsNorm. With x1 and x2 it is AddRmsNorm, and with y1 too AddRmsNormCast.
+struct RmsNorm : Formula {
+  NORMFUSE_INPUTS(x, x1, x2, gamma);
+  NORMFUSE_OUTPUTS(y, y1);
+  static constexpr Statistic kStatistic = kMeanSquare;
+  static constexpr bool kMakesX = true;
+
+  static NORMFUSE_INLINE V source(const auto& row) { return add(load<x1>(row), load<x2>(row)); }
+
+  static NORMFUSE_INLINE V value(const auto& row) { return load<x>(row); }
+
+  static NORMFUSE_INLINE void result(const auto& row, const V& v) {
+    const V weighed = normalise_and_weigh<gamma>(row, v);
+    store<y>(row, weighed);
+    if (is(row, Rounding::once)) {
+      store<y1>(row, weighed);
+    } else {
+      store_rounded<y1>(row, weighed);
+    }
+  }
+
+  static constexpr Form kGeneral = Form()
+                                       .with(kOwn | kAbsent, x1, x2, y)
+                                       .with(kOwn | kFloat32 | kAbsent, gamma)
+                                       .with(kFloat32 | kAbsent, y1)
+                                       .with(Extent::weights, gamma);
+  static constexpr Form kAnyWeights = kGeneral.with(kOwn, y);
+  static constexpr Form kPlain = kAnyWeights.with(kOwn, gamma);
+  static constexpr Form kAlone = kPlain.without_gamma_offset().with(kAbsent, y1);
+  static constexpr Form kCast = kAlone.with(kFloat32, y1).in_16_bits();
+  static constexpr std::array kTunedSums{kGeneral.when(Rounding::once).with_x(Source::made)};
+  static constexpr std::array kTunedWrites{
+      kAlone.when(Rounding::unfused, Rounding::once),
+      kAlone.when(Rounding::llama).in_16_bits(),
+      kAlone.when(Rounding::once).with_x(Source::made),
+      kCast.when(Rounding::unfused),
+      kCast.when(Rounding::llama),
+      kCast.when(Rounding::once).with_x(Source::made),
+      kAnyWeights.with(kAbsent, y1).when(Rounding::unfused, Rounding::once),
+      kAnyWeights.with(kFloat32, y1).when(Rounding::unfused).in_16_bits(),
+  };
+};

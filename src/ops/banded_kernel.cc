@@ -1,0 +1,116 @@
+// A formula with outputs that are summed over the rows, as the gradients of weights are. The rows
+// run band by band, in the order that weight_sums.h describes.
+#include <algorithm>
+#include <cstdint>
+
+#include "core/parallel.h"
+#include "cpu/rows/weight_sums.h"
+#include "ops/row_kernel.h"
+
+namespace normfuse {
+namespace {
+
+using cpu::Bands;
+using cpu::WeightSums;
+using formulas::Addresses;
+
+class BandedKernel final : public RowKernel {
+ public:
+  BandedKernel(const RowCall& call, const PlanOptions& options)
+      : RowKernel(call, options),
+        bands_(work_.rows),
+        summed_(call.operands().outputs(formulas::Extent::summed)),
+        bytes_each_(WeightSums::size_bytes(bands_, work_.cols)) {}
+
+  void run(InputData inputs, OutputData outputs, const Context& context) const override {
+    const Addresses base = call_.addresses(inputs, outputs);
+    if (engine_.schedule().strip_cols != 0 && run_in_strips(base, context)) return;
+    const Room room{sums_in(context), work_.cols};
+    parallel_ranges(context.pool, engine_.row_threads(), bands_.count, [&](auto first, auto last) {
+      for (std::int64_t band = first; band < last; ++band) run_band(band, base, room, context);
+      engine_.finish_thread();
+    });
+    parallel_ranges(context.pool, engine_.schedule().totalling_threads, work_.cols,
+                    [&](auto first, auto last) { total(room, first, last, base, 0); });
+  }
+
+  // The workspace holds SplitD's sums, and then each summed output's.
+  std::size_t workspace_size() const override {
+    return split_bytes_ + (work_.summed_bytes > 0 ? kAlignment + work_.summed_bytes : 0);
+  }
+
+ private:
+  static constexpr std::size_t kAlignment = 64;
+
+  // For the partial sums of `cols` columns of every summed output.
+  struct Room {
+    std::byte* start;
+    std::int64_t cols;
+  };
+
+  std::byte* sums_in(const Context& context) const {
+    std::byte* start = context.workspace.data() + split_bytes_;
+    return start + (0 - reinterpret_cast<std::uintptr_t>(start)) % kAlignment;
+  }
+
+  WeightSums sums_of(std::size_t index, Room room) const {
+    return {bands_, work_.dtype, room.cols, room.start + index * bytes_each_};
+  }
+
+  // Returns `base` with that block's sums in the summed outputs' places.
+  Addresses start_block(Addresses base, Room room, std::int64_t band, std::int64_t block) const {
+    for (std::size_t i = 0; i < summed_.size(); ++i)
+      base[summed_[i]] = sums_of(i, room).start_block(band, block);
+    return base;
+  }
+
+  // Adds up the room's columns [first, last), into the outputs from their column `shift` on.
+  void total(Room room, std::int64_t first, std::int64_t last, const Addresses& base,
+             std::int64_t shift) const {
+    const std::int64_t rows_in_last = work_.rows - (bands_.count - 1) * bands_.rows_each;
+    for (std::size_t i = 0; i < summed_.size(); ++i) {
+      sums_of(i, room).total(first, last, rows_in_last,
+                             reinterpret_cast<float*>(base[summed_[i]]) + shift);
+    }
+  }
+
+  void run_band(std::int64_t band, const Addresses& base, Room room, const Context& context) const {
+    std::int64_t row = band * bands_.rows_each;
+    const std::int64_t last = std::min(row + bands_.rows_each, work_.rows);
+    for (std::int64_t block = 0; row < last; ++block, row += Bands::kBlockRows) {
+      engine_.run(start_block(base, room, band, block), row,
+                  std::min(row + Bands::kBlockRows, last), context);
+    }
+  }
+
+  // The rows are one block, so a thread can finish one strip of columns after another in the same
+  // room. False, with nothing written, if a row needs the slow path.
+  bool run_in_strips(const Addresses& base, const Context& context) const {
+    cpu::RowStatistics statistics;
+    if (!engine_.sum_rows(base, statistics, context)) return false;
+    const std::int64_t strip = engine_.schedule().strip_cols;
+    const std::int64_t strips = (work_.cols + strip - 1) / strip;
+    parallel_ranges(context.pool, engine_.tiling().threads, strips, [&](auto first, auto last) {
+      for (std::int64_t column = first * strip; column < last * strip; column += strip) {
+        const Room room{sums_in(context) + first * strip * sizeof(float),
+                        std::min(strip, work_.cols - column)};
+        engine_.write_strip(start_block(base, room, 0, 0), statistics, column, room.cols);
+        total(room, 0, room.cols, base, column);
+      }
+      engine_.finish_thread();
+    });
+    return true;
+  }
+
+  Bands bands_;
+  formulas::OperandList summed_;
+  std::size_t bytes_each_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Kernel> plan_in_bands(const RowCall& call, const PlanOptions& options) {
+  return std::make_unique<BandedKernel>(call, options);
+}
+
+}  // namespace normfuse

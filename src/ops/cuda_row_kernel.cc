@@ -1,0 +1,35 @@
+#include "ops/cuda_row_kernel.h"
+
+#include "ops/row_schedule.h"
+#include "support/fail.h"
+
+namespace normfuse {
+
+CudaRowKernel::CudaRowKernel(const RowCall& call, const PlanOptions& options)
+    : call_(call), launch_(call.signature().op(), call.formula().name, call.operands()) {
+  const Tiling& chosen = launch_.tiling();
+  if (options.mode && options.mode != chosen.mode) {
+    call.signature().refuse(
+        ErrorCode::unsupported,
+        concat("the tiling mode is ", *options.mode, ", but on a GPU rows of ", chosen.cols,
+               " take ", chosen.mode, ", since another would change their bits"));
+  }
+}
+
+CudaRowKernel CudaRowKernel::for_view(const TensorDesc& x) const {
+  CudaRowKernel kernel = *this;
+  kernel.launch_.lay_out(formulas::kX, x);
+  return kernel;
+}
+
+void CudaRowKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
+  launch_.run(call_.addresses(inputs, outputs), context);
+}
+
+Tiling CudaRowKernel::tiling() const {
+  Tiling tiling = launch_.tiling();
+  tiling.key = tiling_key(call_.operands().dtype, tiling.mode);
+  return tiling;
+}
+
+}  // namespace normfuse

@@ -1,0 +1,166 @@
+#include "ops/row_call.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/layout.h"
+#include "ops/common.h"
+#include "prototype/checked_call.h"
+#include "support/fail.h"
+
+namespace normfuse {
+namespace {
+
+using formulas::Extent;
+using formulas::Operand;
+using formulas::Settings;
+using formulas::Source;
+
+struct Setting {
+  std::string_view attribute;
+  void (*read)(const Signature&, std::string_view attribute, Settings&);
+};
+
+template <class Choice>
+void read_choice(const Signature& call, std::string_view attribute, Settings& settings) {
+  settings.choose(chosen<Choice>(call, attribute));
+}
+
+template <float Settings::*kNumber>
+void read_number(const Signature& call, std::string_view attribute, Settings& settings) {
+  // A zero keeps the default's sign.
+  if (const auto number = call.attribute<float>(attribute); number != 0) settings.*kNumber = number;
+}
+
+// The attributes that a formula can read.
+constexpr std::array kSettings{
+    Setting{"epsilon", read_number<&Settings::epsilon>},
+    Setting{"gamma_offset", read_number<&Settings::gamma_offset>},
+    Setting{"rounding", read_choice<Rounding>},
+    Setting{"activation", read_choice<Activation>},
+    Setting{"order", read_choice<GateOrder>},
+};
+// Those that have done their work once the ports' shapes and dtypes are known.
+constexpr std::array<std::string_view, 2> kOfPorts{"axes", "dtype"};
+
+std::vector<std::string_view> split_names(std::string_view list) {
+  std::vector<std::string_view> names;
+  for (std::size_t comma = 0; (comma = list.find(", ")) != std::string_view::npos;) {
+    names.push_back(list.substr(0, comma));
+    list.remove_prefix(comma + 2);
+  }
+  names.push_back(list);
+  return names;
+}
+
+Extent extent_of(const PortRules& port, const TensorDesc& desc, bool is_input, std::int64_t cols) {
+  if (port.shape_rule == ShapeRule::one_per_row) return Extent::per_row;
+  if (port.is_in_rows || port.shape_rule == ShapeRule::same_as) return Extent::along_row;
+  if (!is_input) return Extent::summed;
+  return count_elements(desc.shape) == cols ? Extent::weights : Extent::along_row;
+}
+
+}  // namespace
+
+RowBinding::RowBinding(const Prototype& prototype, const cpu::CompiledFormula& of, Renames renames)
+    : formula(&of) {
+  const OperatorRules& op = OperatorRules::as_declared(prototype);
+  const auto refuse = [&](std::string_view name) {
+    fail(ErrorCode::invalid_prototype, op.name, " has ", name, ", which the formula ", of.name,
+         " would ignore");
+  };
+  std::vector<std::string_view> names = split_names(of.inputs);
+  first_output = names.size();
+  for (const std::string_view name : split_names(of.outputs)) names.push_back(name);
+  rstd = names.size();
+  names.emplace_back("rstd");
+  if (of.statistic.is_centred) names.emplace_back("mean");
+
+  const auto bind = [&](const PortRules& port) {
+    if (port.is_on_host) return kUnbound;
+    std::string_view name = port.name;
+    for (const auto& [from, to] : renames) name = from == port.name ? to : name;
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) refuse(port.name);
+    return static_cast<std::uint8_t>(found - names.begin());
+  };
+  std::ranges::transform(op.inputs, inputs.begin(), bind);
+  std::ranges::transform(op.outputs, outputs.begin(), bind);
+
+  for (const AttributeRules& attribute : op.attributes) {
+    if (std::ranges::count(kOfPorts, attribute.name) > 0) continue;
+    const auto* found = std::ranges::find(kSettings, attribute.name, &Setting::attribute);
+    if (found == kSettings.end()) refuse(attribute.name);
+    settings |= 1U << (found - kSettings.begin());
+  }
+}
+
+RowCall::RowCall(const Signature& signature, const RowBinding& binding)
+    : signature_(signature), binding_(binding) {
+  const CheckedCall& call = CheckedCall::behind(signature);
+  const TensorDesc& lead = call.input_descs[*call.rules.rows_input];
+  const std::size_t leading = lead.shape.size() - *call.axes_of_row;
+  operands_.first_output = binding.first_output;
+  operands_.rstd = binding.rstd;
+  operands_.lead = binding.inputs[*call.rules.rows_input];
+  operands_.row_axes = *call.axes_of_row;
+  operands_.rows = count_elements(lead.shape, 0, leading);
+  operands_.cols = count_elements(lead.shape, leading, lead.shape.size());
+  operands_.dtype = lead.dtype;
+  operands_.source = operands_.lead == formulas::kX ? Source::read : Source::made;
+
+  const auto enter = [&](Operand operand, const PortRules& port, const TensorDesc& desc,
+                         bool is_input) {
+    if (operand == RowBinding::kUnbound || is_absent(desc)) return;
+    operands_.descs[operand] = &desc;
+    operands_.dtypes[operand] = desc.dtype;
+    operands_.extents[operand] = extent_of(port, desc, is_input, operands_.cols);
+  };
+  for (std::size_t i = 0; i < call.input_descs.size(); ++i)
+    enter(binding.inputs[i], call.rules.inputs[i], call.input_descs[i], true);
+  for (std::size_t i = 0; i < call.output_descs.size(); ++i)
+    enter(binding.outputs[i], call.rules.outputs[i], call.output_descs[i], false);
+
+  for (std::size_t i = 0; i < kSettings.size(); ++i) {
+    if ((binding.settings >> i & 1) != 0)
+      kSettings[i].read(signature, kSettings[i].attribute, operands_.settings);
+  }
+  // Rounding to float32 is no rounding.
+  if (lead.dtype == DType::float32) operands_.settings.choose(Rounding::unfused);
+
+  const bool has_source = operands_.source == Source::read || formula().makes_x;
+  if (!has_source || !formula().general.admits(operands_)) {
+    signature.refuse(ErrorCode::invalid_prototype,
+                     concat("it allows this call, but the general form of the formula ",
+                            formula().name, " does not"));
+  }
+}
+
+void RowCall::keep_x() {
+  if (operands_.source == Source::read || operands_.settings.is(Rounding::once)) return;
+  if (!operands_.has(formulas::kX)) {
+    const Operand result = operands_.first_output;
+    if (operands_.dtypes[result] != operands_.dtype) return;
+    lender_ = result;
+    operands_.descs[formulas::kX] = operands_.descs[result];
+    operands_.dtypes[formulas::kX] = operands_.dtype;
+  }
+  operands_.source = Source::kept;
+}
+
+formulas::Addresses RowCall::addresses(InputData inputs, OutputData outputs) const {
+  formulas::Addresses all;
+  // Unrolled, since GCC would clear it with a slow string instruction.
+#pragma GCC unroll 16
+  for (std::byte*& address : all) address = nullptr;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (binding_.inputs[i] != RowBinding::kUnbound)
+      all[binding_.inputs[i]] = static_cast<std::byte*>(const_cast<void*>(inputs[i]));
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    all[binding_.outputs[i]] = static_cast<std::byte*>(outputs[i]);
+  all[formulas::kX] = all[lender_];
+  return all;
+}
+
+}  // namespace normfuse
