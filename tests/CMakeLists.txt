@@ -136,8 +136,9 @@ set_tests_properties(Install.MovedPrefix PROPERTIES
 
 find_program(QEMU qemu-x86_64)
 if(QEMU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Other tests run these CPUs' targets natively. This one looks for an instruction that they lack.
   foreach(cpu qemu64 Nehalem)
     add_test(NAME OldCpu.${cpu}
-      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=*Digest*:KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
+      COMMAND ${QEMU} -cpu ${cpu} $<TARGET_FILE:normfuse_tests> --gtest_filter=*Digest*_float16:*Digest*_bfloat16_unfused:KnownValues.*:*.KnownValues:TransData.Channels*:LayerNorm.Cancellation:Gradient.Known*)
   endforeach()
 endif()

@@ -3,15 +3,22 @@
 import numpy as np
 import pytest
 import torch
-from transformers.models.mamba2.modeling_mamba2 import MambaRMSNormGated
 from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextRMSNormGated
 
 import normfuse
 
 
+class GateFirst(Qwen3NextRMSNormGated):
+    """Mamba2's. Its class in transformers has no lasting name or arguments."""
+
+    def forward(self, x, gate):
+        gated = x.float() * torch.nn.functional.silu(gate.float())
+        return self.weight * torch.rms_norm(gated, gated.shape[-1:], eps=1e-6).to(x.dtype)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(
-    ("module", "order"), [(Qwen3NextRMSNormGated, "after"), (MambaRMSNormGated, "before")]
+    ("module", "order"), [(Qwen3NextRMSNormGated, "after"), (GateFirst, "before")]
 )
 def test_it_rounds_as_the_models_do(module, order, dtype):
     torch.manual_seed(0)
