@@ -28,6 +28,31 @@ class Operator:
     def call_as_kernel(self, *arguments: Any, skipped: int = 0) -> Any:
         """For tensors, once PyTorch has seen to everything but the arithmetic."""
 
+    def call_as_overload(self, dispatcher: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        """Runs the kernel if that is all that `dispatcher` would do, and else calls it."""
+
+class ModuleNorm:
+    def __init__(
+        self,
+        op: str,
+        output_count: int,
+        attributes: dict[str, Any],
+        row: Sequence[int],
+        admitted: Sequence[tuple[Any, Any, Any]],
+        takes_any_strides: bool,
+        /,
+    ) -> None:
+        """`admitted` has the dtypes of x, the weight and the bias, with None for an absent one."""
+
+    def call(self, x: Any, weight: Any, bias: Any, /) -> Any:
+        """Returns y, or None if there is an objection, a watcher, a gradient or a layout."""
+
+    def objection(self, x: Any, weight: Any, bias: Any, /) -> str:
+        """Why the kernel cannot take these, or nothing."""
+
+    def run(self, x: Any, weight: Any, bias: Any, with_statistics: bool, /) -> list[Any]:
+        """The outputs, dense, whatever may be watching."""
+
 class GraphBuilder:
     def copy(self) -> GraphBuilder: ...
     def input(

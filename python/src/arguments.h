@@ -42,6 +42,10 @@ TensorDesc describe(const Argument& argument, DType dtype, std::size_t rank,
 TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor, Device device);
 nb::dlpack::dtype to_dlpack(DType dtype);
 
+inline bool is_aligned(const TensorView& view) {
+  return (reinterpret_cast<std::uintptr_t>(view.data) & (size_of(view.desc.dtype) - 1)) == 0;
+}
+
 /// An object that keeps the tensor alive.
 nb::capsule owner_of(Tensor tensor);
 

@@ -6,6 +6,7 @@
 
 #include "command_line.h"
 #include "graphs.h"
+#include "module_norm.h"
 #include "numpy_arrays.h"
 #include "operator.h"
 #include "torch_tensors.h"
@@ -56,7 +57,15 @@ void define(nb::module_& module) {
       .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("has_plain_tensors", &Operator::has_plain_tensors)
       .def("call_as_kernel", &Operator::call_as_kernel, nb::arg("arguments"),
-           nb::arg("skipped") = 0);
+           nb::arg("skipped") = 0)
+      .def("call_as_overload", &Operator::call_as_overload);
+  const auto tensor = nb::arg().none();
+  nb::class_<ModuleNorm>(module, "ModuleNorm")
+      .def(nb::init<std::string, std::size_t, const nb::dict&, const std::vector<std::int64_t>&,
+                    const std::vector<ModuleNorm::TorchDTypes>&, bool>())
+      .def("call", &ModuleNorm::call, tensor, tensor, tensor)
+      .def("objection", &ModuleNorm::objection, tensor, tensor, tensor)
+      .def("run", &ModuleNorm::run, tensor, tensor, tensor, nb::arg());
   define_schedules(module);
   define_graphs(module);
   module.def("operators", operators);

@@ -7,16 +7,11 @@
 #include <utility>
 
 #include "arrays.h"
-#include "gil.h"
-#include "support/limits.h"
+#include "execute.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
 namespace {
-
-// Taking the GIL back can mean a wait of milliseconds, which a few microseconds of work are not
-// worth.
-constexpr std::int64_t kLeastElementsWithoutGil = 16384;
 
 Format format_named(const Argument& argument, const AttributeValue& name) {
   for (const Format format : kFormats) {
@@ -41,13 +36,12 @@ class Operator::Run {
   nb::tuple operator()() {
     check_skipped();
     for (std::size_t i = 0; i < op_.inputs_.size(); ++i) {
-      const TensorView view =
-          objects_[i].is_none() ? TensorView() : borrow(i, op_.inputs_[i], /*is_written=*/false);
+      const TensorView view = objects_[i].is_none() ? TensorView() : borrow_input(i);
       input_descs_.push_back(view.desc);
       input_data_.push_back(view.data);
     }
-    device_ = input_descs_[0].device;
-    if (device_ != Device()) pool_ = nullptr;
+    if (input_descs_[0].device != Device()) pool_ = nullptr;
+    threads_ = threads_of(pool_);
     read_attributes();
     // A copy, since another thread may replace it in the cache.
     Plan plan = find_plan({});
@@ -57,7 +51,7 @@ class Operator::Run {
     for (std::size_t i = 0; i < output_descs_.size(); ++i) {
       if (given_output(i).is_none() && !is_skipped(i)) allocate_output(i);
     }
-    execute(plan);
+    execute(op_.name_, plan, input_data_, output_data_, pool_);
 
     auto results = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(output_descs_.size())));
     if (!results.is_valid()) throw nb::python_error();
@@ -86,6 +80,14 @@ class Operator::Run {
     return loans_.borrow({op_.name_, name, objects_[index], is_written}, is_torch_);
   }
 
+  // PyTorch's own operators take a tensor at any address, as a mapped checkpoint may give it.
+  TensorView borrow_input(std::size_t i) {
+    const TensorView view = borrow(i, op_.inputs_[i], /*is_written=*/false);
+    if (!is_torch_ || is_aligned(view)) return view;
+    return torch::view_of(
+        {op_.name_, op_.inputs_[i], aligned_copies_.emplace_back(objects_[i].attr("clone")())});
+  }
+
   void read_attributes() {
     attributes_.reserve(op_.attributes_.size());
     for (std::size_t i = 0; i < op_.attributes_.size(); ++i) {
@@ -103,8 +105,7 @@ class Operator::Run {
   }
 
   const Plan& find_plan(ListView<TensorDesc> outputs) {
-    const int threads = pool_ != nullptr ? std::clamp(pool_->worker_count(), 1, kMaxThreads) : 0;
-    return op_.plans_.find(op_.name_, input_descs_, outputs, attributes_, {.threads = threads});
+    return op_.plans_.find(op_.name_, input_descs_, outputs, attributes_, {.threads = threads_});
   }
 
   void borrow_output(std::size_t i, const TensorDesc& inferred) {
@@ -120,33 +121,10 @@ class Operator::Run {
   void allocate_output(std::size_t i) {
     const TensorDesc& desc = output_descs_[i];
     if (is_torch_) {
-      new_objects_[i] = torch::allocate({op_.name_, op_.outputs_[i], {}}, desc, output_data_[i],
-                                        {objects_[0], &input_descs_[0]});
+      new_objects_[i] = torch::allocate({op_.name_, op_.outputs_[i], {}}, desc, output_data_[i]);
     } else {
       output_data_[i] = new_tensors_[i].emplace(desc.dtype, desc.shape).data();
     }
-  }
-
-  void execute(const Plan& plan) const {
-    std::optional<Tensor> workspace;
-    nb::object torch_workspace;
-    Context context{.pool = pool_};
-    if (device_ != Device()) context.stream = torch::current_stream(device_);
-    if (const std::size_t bytes = plan.workspace_size(); bytes > 0) {
-      const Dims shape = shape_for_bytes(bytes);
-      void* data = nullptr;
-      if (device_ == Device()) {
-        data = workspace.emplace(DType::uint8, shape).data();
-      } else {
-        // PyTorch's allocator follows the stream, so it can take this back before the kernel runs.
-        torch_workspace = torch::allocate({op_.name_, "the workspace", {}},
-                                          {DType::uint8, shape, {}, Format::nd, device_}, data);
-      }
-      context.workspace = {static_cast<std::byte*>(data), bytes};
-    }
-    std::optional<WithoutGil> unlocked;
-    if (plan.tiling().rows * plan.tiling().cols >= kLeastElementsWithoutGil) unlocked.emplace();
-    plan.run(input_data_, output_data_, context);
   }
 
   nb::object result(std::size_t i) {
@@ -160,13 +138,14 @@ class Operator::Run {
   std::span<const nb::handle> objects_;
   bool is_torch_;
   ThreadPool* pool_;
-  Device device_;
+  int threads_ = 0;
   Attributes attributes_;
   InlineVector<TensorDesc, kMostPorts> input_descs_;
   InlineVector<TensorDesc, kMostPorts> output_descs_;
   InlineVector<const void*, kMostPorts> input_data_;
   InlineVector<void*, kMostPorts> output_data_;
   Loans loans_;
+  std::vector<nb::object> aligned_copies_;
   std::array<std::optional<Tensor>, kMostPorts> new_tensors_;
   std::array<nb::object, kMostPorts> new_objects_;
 };
@@ -249,6 +228,24 @@ nb::object Operator::call_as_kernel(const nb::args& arguments, std::int64_t skip
   for (std::size_t i = 0; i < outputs_.size(); ++i) given.tensors.push_back(Py_None);
   const nb::tuple results = Run(*this, given, /*is_torch=*/true)();
   return outputs_.size() == 1 ? nb::object(results[0]) : nb::object(results);
+}
+
+nb::object Operator::call_as_overload(nb::handle dispatcher, const nb::args& arguments,
+                                      const nb::kwargs& keywords) {
+  PyObject* skipped = keywords.empty() ? nullptr : PyDict_GetItemString(keywords.ptr(), "skipped");
+  std::int64_t bits = 0;
+  if (arguments.size() == inputs_.size() + attributes_.size() &&
+      (keywords.empty() || (keywords.size() == 1 && skipped != nullptr && outputs_.size() > 1 &&
+                            nb::try_cast(nb::handle(skipped), bits)))) {
+    InlineVector<nb::handle, kMostPorts> inputs;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(arguments[i]);
+    try {
+      if (torch::are_plain(inputs) && !torch::need_autograd(inputs))
+        return call_as_kernel(arguments, bits);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the dispatcher has the last word
+    }
+  }
+  return dispatcher(*arguments, **keywords);
 }
 
 }  // namespace normfuse::python

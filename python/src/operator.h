@@ -25,6 +25,8 @@ class Operator {
                   nb::handle result_type);
   bool has_plain_tensors(const nb::tuple& inputs) const;
   nb::object call_as_kernel(const nb::args& arguments, std::int64_t skipped);
+  nb::object call_as_overload(nb::handle dispatcher, const nb::args& arguments,
+                              const nb::kwargs& keywords);
 
  private:
   /// As many as a prototype can have of inputs, outputs or attributes.

@@ -1,7 +1,10 @@
 #include "torch_tensors.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "dlpack_arrays.h"
 #include "torch_pool.h"
@@ -18,8 +21,6 @@ struct ExchangeApi {
   int (*borrow)(void* object, nb::dlpack::dltensor* tensor);
   int (*current_stream)(std::int32_t device_type, std::int32_t index, void** stream);
 };
-
-nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
 
 struct Torch {
   explicit Torch(nb::tuple given) : watchers(std::move(given)) {
@@ -43,12 +44,11 @@ struct Torch {
   nb::object is_grad_enabled = module.attr("is_grad_enabled");
   nb::object increment_version = module.attr("_C").attr("_increment_version");
   nb::object empty = module.attr("empty");
-  nb::object empty_like = module.attr("empty_like");
+  // What Inductor's code allocates with. It takes a fraction of the time of `empty`.
+  nb::object empty_strided_cpu =
+      module.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cpu");
   nb::object from_dlpack = module.attr("from_dlpack");
-  nb::object empty_keywords = nb::make_tuple(interned("dtype"), interned("device"));
-  nb::object dtype_keyword = nb::make_tuple(interned("dtype"));
   nb::object device_type = module.attr("device");
-  nb::object cpu = device_type("cpu");
   nb::object requires_grad = tensor_type.attr("requires_grad");
   nb::tuple watchers;
   std::array<nb::object, static_cast<std::size_t>(DType::boolean) + 1> dtypes;
@@ -78,20 +78,35 @@ bool requires_grad(nb::handle tensor) {
 
 PyObject* dtype_object(DType dtype) { return bound->dtypes[static_cast<std::size_t>(dtype)].ptr(); }
 
-PyObject* empty(const TensorDesc& desc) {
-  nb::list shape;
-  for (const std::int64_t length : desc.shape) shape.append(length);
-  const nb::object device =
-      desc.device == Device() ? bound->cpu : bound->device_type("cuda", desc.device.index);
-  const std::array arguments{shape.ptr(), dtype_object(desc.dtype), device.ptr()};
-  return PyObject_Vectorcall(bound->empty.ptr(), arguments.data(), 1, bound->empty_keywords.ptr());
+nb::object tuple_of(const Dims& dims) {
+  nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(dims.size())));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (std::size_t i = 0; i < dims.size(); ++i)
+    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(i), nb::int_(dims[i]).release().ptr());
+  return tuple;
 }
 
-// Quicker than `empty`, whose time goes to reading its arguments.
-PyObject* empty_like(const Model& model, DType dtype) {
-  const std::array arguments{model.tensor.ptr(), dtype_object(dtype)};
-  return PyObject_Vectorcall(bound->empty_like.ptr(), arguments.data(), 1,
-                             dtype == model.desc->dtype ? nullptr : bound->dtype_keyword.ptr());
+nb::object empty(const TensorDesc& desc) {
+  const nb::handle dtype = dtype_object(desc.dtype);
+  if (desc.device != Device()) {
+    return bound->empty(tuple_of(desc.shape), nb::arg("dtype") = dtype,
+                        nb::arg("device") = bound->device_type("cuda", desc.device.index));
+  }
+  Dims strides = desc.shape;
+  std::int64_t stride = 1;
+  for (std::size_t axis = strides.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= std::max<std::int64_t>(desc.shape[axis], 1);
+  }
+  return bound->empty_strided_cpu(tuple_of(desc.shape), tuple_of(strides), dtype);
+}
+
+// PyTorch's allocator neither asks for huge pages nor keeps any, and from this size on page faults
+// would take most of the time.
+constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
+
+std::size_t cpu_bytes(const TensorDesc& desc) {
+  return desc.device == Device() ? count_elements(desc.shape) * size_of(desc.dtype) : 0;
 }
 
 }  // namespace
@@ -109,11 +124,18 @@ bool is_tensor(nb::handle object) {
   return type.is_type() && nb::isinstance(object, type);
 }
 
-bool are_plain(std::span<const nb::handle> objects) {
-  if (bound == nullptr) return false;
+bool is_watched() {
   for (const nb::handle watcher : bound->watchers) {
-    if (ask(watcher)) return false;
+    if (ask(watcher)) return true;
   }
+  return false;
+}
+
+bool are_plain(std::span<const nb::handle> objects) {
+  return bound != nullptr && !is_watched() && have_plain_types(objects);
+}
+
+bool have_plain_types(std::span<const nb::handle> objects) {
   return std::ranges::all_of(objects, [&](nb::handle object) {
     const bool is_plain =
         object.type().is(bound->tensor_type) || object.type().is(bound->parameter_type);
@@ -146,6 +168,20 @@ TensorView view_of(const Argument& argument) {
       concat(argument.op, ": ", argument.name, " must be a dense tensor of an ordinary dtype"));
 }
 
+std::optional<TensorView> cpu_view_of(nb::handle tensor) {
+  nb::dlpack::dltensor lent;
+  if (bound->exchange->borrow(tensor.ptr(), &lent) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  if (lent.device.device_type != nb::device::cpu::value) return std::nullopt;
+  try {
+    return python::view_of({"", "", tensor}, lent, Device());
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 DType dtype_of(const Argument& argument) {
   for (std::size_t i = 1; i < bound->dtypes.size(); ++i) {
     if (bound->dtypes[i].is(argument.object)) return static_cast<DType>(i);
@@ -154,21 +190,22 @@ DType dtype_of(const Argument& argument) {
                   ", which no operator takes");
 }
 
-nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data,
-                    const Model& model) {
-  // PyTorch's allocator neither asks for huge pages nor keeps any, and page faults would then take
-  // most of the time.
-  constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
-  if (desc.device == Device() && count_elements(desc.shape) * size_of(desc.dtype) >= kLargeBytes) {
-    Tensor large(desc.dtype, desc.shape);
-    data = large.data();
-    return dlpack::wrap_with(bound->from_dlpack, std::move(large));
-  }
-  const bool is_alike = model.desc != nullptr && model.desc->shape == desc.shape &&
-                        model.desc->strides.empty() && model.desc->device == desc.device;
-  nb::object tensor = nb::steal(is_alike ? empty_like(model, desc.dtype) : empty(desc));
-  if (!tensor.is_valid()) throw nb::python_error();
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
+  if (cpu_bytes(desc) < kLargeBytes) return allocate_resizable(argument, desc, data);
+  Tensor large(desc.dtype, desc.shape);
+  data = large.data();
+  return dlpack::wrap_with(bound->from_dlpack, std::move(large));
+}
+
+nb::object allocate_resizable(const Argument& argument, const TensorDesc& desc, void*& data) {
+  nb::object tensor = empty(desc);
   data = view_of({argument.op, argument.name, tensor}).data;
+  if (std::size_t bytes = cpu_bytes(desc); bytes >= kLargeBytes) {
+    constexpr std::size_t kHugePage = std::size_t{2} << 20;
+    void* first = data;
+    if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+      madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
   return tensor;
 }
 

@@ -1,6 +1,8 @@
 // PyTorch's tensors, with no link to PyTorch. All but `is_tensor` needs `bind` to have been called.
 #pragma once
 
+#include <optional>
+
 #include "arguments.h"
 
 namespace normfuse::python::torch {
@@ -10,6 +12,9 @@ void bind(const nb::tuple& watchers);
 
 bool is_tensor(nb::handle object);
 
+bool is_watched();
+/// Whether each is None, or a tensor of no subclass whose memory holds its values.
+bool have_plain_types(std::span<const nb::handle> objects);
 /// Whether the dispatcher would do nothing for these, which may be anything, but see to autograd.
 bool are_plain(std::span<const nb::handle> objects);
 /// For plain tensors, and None.
@@ -21,16 +26,15 @@ struct NoMemoryToLend : Error {
 };
 
 TensorView view_of(const Argument& argument);
+/// Empty for a tensor that is elsewhere, or that no operator takes.
+std::optional<TensorView> cpu_view_of(nb::handle tensor);
 /// For a `torch.dtype`.
 DType dtype_of(const Argument& argument);
 
-/// A tensor at hand, which a new one may resemble.
-struct Model {
-  nb::handle tensor;
-  const TensorDesc* desc = nullptr;
-};
-nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data,
-                    const Model& model = {});
+/// A large one on the CPU has the library's memory, whose pages are kept between calls.
+nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
+/// With PyTorch's memory at any size.
+nb::object allocate_resizable(const Argument& argument, const TensorDesc& desc, void*& data);
 /// Tells autograd that they have been written.
 void bump_versions(std::span<const nb::handle> tensors);
 /// For a GPU.

@@ -128,6 +128,57 @@ def test_a_cast(graphs, dtype, cast, is_taken):
     assert (names(graphs[0]) == ["add_rms_norm_cast"]) == is_taken
 
 
+def test_outputs_that_nobody_reads_are_skipped(graphs):
+    check(lambda a, b, w: rms(a + b, w).float(), operands())
+    (node,) = graphs[0].find_nodes(op="call_function", target=operators(graphs[0])[0])
+    assert node.kwargs == {"skipped": 0b1110}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_pytorchs_own_norms(graphs, dtype, dynamic):
+    module = torch.nn.LayerNorm(64, dtype=dtype)
+
+    def function(a, b, w):
+        x = F.rms_norm(a + b, (64,), w) * 2
+        x += a
+        y = F.layer_norm(x, (64,), weight=w, bias=w, eps=0.5)
+        return module(b.add(F.rms_norm(a * b, [64], w, 0.5))), x * y
+
+    def results(function):
+        y = sum(function(*inputs))
+        return y, *torch.autograd.grad(y, inputs, dy)
+
+    inputs, dy = [x.requires_grad_() for x in operands(dtype)], operands(dtype)[0]
+    with record_fusions() as report:
+        got = results(torch.compile(function, backend="normfuse", fullgraph=True, dynamic=dynamic))
+    for ours, theirs in zip(got, results(function), strict=True):
+        assert (ours - theirs).norm() <= 8 * torch.finfo(dtype).eps * theirs.norm()
+    assert fused(report) == ["add_rms_norm", "add_layer_norm", "add_layer_norm"]
+    ((_, reason),) = report.left
+    assert "left to Inductor" in reason
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda a, b, w: F.layer_norm(a + b, (64,), w), "lacks"),
+        (lambda a, b, w: F.rms_norm(a + w, (64,), w), "broadcast"),
+        (lambda a, b, w: F.rms_norm(a.double() + b, (64,), w.double()), "dtypes"),
+        (lambda a, b, w: F.rms_norm(a.transpose(0, 1) + b.transpose(0, 1), (64,), w), "contiguous"),
+        (lambda a, b, w: F.rms_norm(a + b, (64,), w, -1e-3), "eps"),
+    ],
+)
+def test_pytorchs_norms_that_are_left(graphs, function, reason):
+    inputs = operands(torch.float32)
+    with record_fusions() as report:
+        got = torch.compile(function, backend="normfuse")(*inputs)
+    torch.testing.assert_close(got, function(*inputs), check_stride=True)
+    ((_, given),) = report.left
+    assert reason in given
+    assert not any("normfuse" in target.name() for target in operators(graphs[0]))
+
+
 def with_sum(x, w):
     return rms(x, w), x
 

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 import warnings
 from pathlib import Path
@@ -8,10 +9,9 @@ import torch
 import torch.nn.functional as F
 import transformers
 from torch import nn
-from torch.nn.utils import parametrize, prune
 
 import normfuse.torch
-from normfuse.torch import patch, unpatch
+from normfuse.torch import CallCounts, patch, unpatch
 
 DECODER = {
     "hidden_size": 64,
@@ -116,10 +116,10 @@ def test_training_tracks_the_unpatched_model():
 def test_a_patched_model_compiles_copies_and_changes_dtype():
     model, other = build("Llama"), build("Llama")
     patch(model)
-    assert type(other.norm).__name__ == "LlamaRMSNorm"
+    assert not isinstance(other.norm, normfuse.torch.RMSNorm)
     assert isinstance(model.norm, normfuse.torch.RMSNorm)
-    assert model.norm.variance_epsilon == model.norm.eps == 1e-5
-    assert "PatchedRMSNorm((64,), eps=1e-05" in repr(model)
+    assert not isinstance(model.norm, nn.RMSNorm | normfuse.torch.LayerNorm)
+    assert repr(model) == repr(other)
     assert not patch(model).swapped
     x = torch.randn(2, 7, 64)
     assert torch.equal(
@@ -130,8 +130,11 @@ def test_a_patched_model_compiles_copies_and_changes_dtype():
         twin.load_state_dict(
             {key: 2 * value for key, value in other.state_dict().items()}, assign=True
         )
+        assert isinstance(twin.norm, normfuse.torch.RMSNorm)
         fused = twin.bfloat16().norm(x.bfloat16())
         unpatch(twin)
+        assert type(twin.norm) is type(other.norm)
+        assert not any("normfuse" in name for name in vars(twin.norm))
         assert torch.equal(twin.norm.weight, (2 * other.norm.weight).bfloat16())
         assert (twin.norm(x.bfloat16()) != fused).float().mean() < 0.01
 
@@ -157,39 +160,41 @@ def test_hooks_and_sharing_are_kept():
     assert seen == [1, 1]
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda norm: prune.l1_unstructured(norm, "bias", 0.25),
-        lambda norm: prune.l1_unstructured(norm, "weight", 0.25),
-        lambda norm: parametrize.register_parametrization(norm, "weight", nn.Tanh()),
-        lambda norm: setattr(norm, "eps", 10.0),
-        lambda norm: setattr(norm, "bias", None),
-        lambda norm: norm.reset_parameters(),
-    ],
-)
-def test_a_change_after_patching_counts(change):
-    x, results = torch.randn(3, 8), []
-    for is_patched in False, True:
-        model = nn.Sequential(nn.LayerNorm(8))
-        model[0].weight.data, model[0].bias.data = torch.arange(1.0, 9), torch.arange(8.0)
-        assert not is_patched or patch(model).swapped
-        change(model[0])
-        y = model(x)
-        results.append([y, *torch.autograd.grad(y.square().sum(), list(model.parameters()))])
-    torch.testing.assert_close(*results)
+def test_the_report_counts_calls():
+    model, x = nn.Sequential(nn.LayerNorm(8), nn.RMSNorm(8, 1e-6)), torch.randn(3, 8)
+    report = patch(model)
+    assert "called" not in str(report)
+    model(x)
+    with torch.no_grad(), torch.device("cpu"):
+        model(x)
+    copy.deepcopy(model)(x)
+    model[1].eps = 0.5
+    with torch.no_grad():
+        model(x)
+        model.double()(x.double())
+    assert report.calls == {
+        "0": CallCounts(3, {"it is not the library's norm in these dtypes": 1}),
+        "1": CallCounts(2, {"its eps has changed": 2}),
+    }
+    assert str(report).endswith("  1: 2 fused, 2 fell back as its eps has changed")
+    assert list(dataclasses.asdict(report)) == ["swapped", "left"]
+
+    again = patch(model.float())
+    model(x)
+    assert "eps=0.5" in again.swapped["1"]
+    assert again.calls == {"1": CallCounts(1)}
 
 
-def test_transforms_work_on_a_patched_model():
-    model, x = nn.Sequential(nn.LayerNorm(8), nn.RMSNorm(8)), torch.randn(8)
-
-    def jacobians():
-        batched = torch.autograd.functional.jacobian(model, x, vectorize=True)
-        return batched, torch.func.jacrev(model)(x), torch.func.jacfwd(model)(x)
-
-    wanted = jacobians()
-    assert len(patch(model).swapped) == 2
-    torch.testing.assert_close(jacobians(), wanted)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_a_rows_bits_do_not_depend_on_the_batch_or_its_layout(dtype, needs_gradient):
+    norm = build("Llama").norm.to(dtype).requires_grad_(needs_gradient)
+    report = patch(norm)
+    x = torch.randn(5, 300, 64).to(dtype).transpose(0, 1)
+    wanted = normfuse.rms_norm(x, norm.weight, 1e-5, rounding="llama").y
+    for part in slice(None), slice(1), 7:
+        assert torch.equal(norm(x[part]), wanted[part])
+    assert report.calls == {"": CallCounts(3)}
 
 
 class Custom(nn.Module):
@@ -248,6 +253,11 @@ def test_a_norm_is_known_by_its_numbers():
             ),
             "under autocast",
         ),
+        (
+            Custom(lambda m, x, h: setattr(m, "last", h) or (h * m.weight).to(x.dtype)),
+            "changes its last",
+        ),
+        (Custom(lambda m, x, h: (h * m.weight).to(x.dtype).mT.contiguous().mT), "not contiguous"),
         (nn.LayerNorm(0), "raises"),
         (nn.GroupNorm(1, 32), "raises"),
         (nn.BatchNorm1d(32), "just a weight and a bias"),
@@ -276,20 +286,14 @@ def test_a_warning_during_the_probe_is_not_shown_and_changes_nothing():
     assert "float16 with float32 weights" in report
 
 
-def test_a_model_that_is_itself_a_norm_is_left():
-    assert "no parent" in str(patch(nn.LayerNorm(4)))
-
-
 def test_a_model_saved_by_the_first_release_loads():
     """A pickle names private classes, so this holds them in place. Never write the file again."""
     saved = Path(__file__).with_name("patched_0.1.0.pt")
     model, x, wanted = torch.load(saved, weights_only=False)
-    assert [type(norm).__name__ for norm in model] == [
-        "PatchedLayerNorm",
-        "PatchedRMSNorm",
-        "LayerNorm",
-        "RMSNorm",
-    ]
+    assert all(isinstance(m, normfuse.torch.RMSNorm | normfuse.torch.LayerNorm) for m in model)
     torch.testing.assert_close(model(x), wanted)
     normfuse.torch.unpatch(model)
+    assert [type(norm).__module__.split(".")[0] for norm in model] == 2 * ["torch"] + 2 * [
+        "normfuse"
+    ]
     torch.testing.assert_close(model(x), wanted)

@@ -1,5 +1,6 @@
 """The operators in PyTorch's dispatcher, as `torch.ops.normfuse`."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -76,6 +77,10 @@ class _Registered:
         self.outputs = [port.name for port in op.outputs]
         name = f"normfuse::{op.function}"
         _library.define(_schema(op), tags=(torch.Tag.pt2_compliant_tag,))
+        # Compiled and exported code calls the overload, and the dispatcher's way back into Python
+        # costs several times what a row does. This comes first, since `_op` is the overload's hash.
+        overload = overload_of(op)
+        overload._op = partial(op.native.call_as_overload, overload._op)
         # For every device, so that it is the library that refuses one.
         _library.impl(op.function, self.kernel, "CompositeExplicitAutograd")
         torch.library.register_fake(name, self.fake, lib=_library)

@@ -1,4 +1,4 @@
-"""Modules that replace `torch.nn`'s norms, and `patch`, which swaps them into a model.
+"""`patch`, which makes a model's norms run the fused kernels, and modules like `torch.nn`'s.
 
 `torch.compile(model, backend="normfuse")` then fuses each with the add before it.
 normfuse's own functions take tensors, and are differentiable, without this import.
@@ -8,9 +8,11 @@ from normfuse._torch import library as _library  # noqa: F401  (registers torch.
 from normfuse.torch import _backend
 from normfuse.torch._fusion_report import FusionReport, record_fusions
 from normfuse.torch._modules import LayerNorm, RMSNorm
-from normfuse.torch._patch import PatchReport, patch, unpatch
+from normfuse.torch._patch import patch, unpatch
+from normfuse.torch._patch_report import CallCounts, PatchReport
 
 __all__ = [
+    "CallCounts",
     "FusionReport",
     "LayerNorm",
     "PatchReport",

@@ -28,9 +28,11 @@ def compile_graph(
     from torch._functorch import config as autograd_config
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
+    from normfuse.torch._adoption import adopt
     from normfuse.torch._fusion import fuse
 
     report = FusionReport()
+    adopt(captured, report)
 
     def fuse_and_compile(traced: GraphModule, *arguments: Any, **keywords: Any) -> Any:
         if not keywords.get("is_backward"):

@@ -20,6 +20,8 @@ from normfuse.torch._fusion_report import FusionReport
 
 _NORMS = {overload_of(OPERATORS[name]): OPERATORS[name] for name in ("RmsNorm", "LayerNorm")}
 
+_OPERATORS = {overload_of(op): op for op in OPERATORS.values() if len(op.outputs) > 1}
+
 
 class _RefusalError(Exception):
     """Says why a norm stays as it is."""
@@ -31,16 +33,19 @@ def fuse(root: GraphModule, report: FusionReport) -> None:
         if not isinstance(module, GraphModule):
             continue
         for norm in [node for node in module.graph.nodes if node.target in _NORMS]:
-            name = _name_of(norm)
+            name = name_of(norm)
             try:
                 report.fused.append((name, _fuse_norm(norm).function))
             except _RefusalError as error:
                 report.left.append((name, str(error)))
+        for node in module.graph.nodes:
+            if node.target in _OPERATORS:
+                _skip_unread_outputs(node)
         module.graph.lint()
         module.recompile()
 
 
-def _name_of(norm: Node) -> str:
+def name_of(norm: Node) -> str:
     paths = [path for path, _ in norm.meta.get("nn_module_stack", {}).values()]
     if not paths:
         return norm.name
@@ -94,11 +99,11 @@ def _check_add(add: Node) -> None:
     if x1.ndim != x2.ndim or not statically_known_true(sym_eq(x1.shape, x2.shape)):
         raise _RefusalError("the add may broadcast")
     # The fused sum is contiguous, and a view or the caller may count on the add's strides.
-    if len(add.users) > 1 and not _is_contiguous(_value(add)):
+    if len(add.users) > 1 and not is_contiguous(_value(add)):
         raise _RefusalError("the sum is not contiguous, and something else reads it")
 
 
-def _is_contiguous(tensor: Tensor) -> bool:
+def is_contiguous(tensor: Tensor) -> bool:
     """Unlike the method, this adds no guard."""
     strides = zip(
         tensor.shape, tensor.stride(), tensor.new_empty(tensor.shape).stride(), strict=True
@@ -160,6 +165,19 @@ def _replace(add: Node, norm: Node, cast: Node | None, op: Operator, arguments: 
         _substitute(output, outputs[index])
     graph.erase_node(norm)
     _substitute(add, outputs[-1])
+
+
+def _skip_unread_outputs(node: Node) -> None:
+    ports = _OPERATORS[node.target].outputs
+    if any(user.target is not operator.getitem for user in node.users):
+        return
+    for unread in [user for user in node.users if not user.users]:
+        node.graph.erase_node(unread)
+    read = {user.args[1] for user in node.users}
+    skipped = [i for i, port in enumerate(ports) if port.optional and i not in read]
+    if read and skipped:
+        node.kwargs = {"skipped": sum(1 << i for i in skipped)}
+        node.meta["val"] = tuple(None if i in skipped else v for i, v in enumerate(_value(node)))
 
 
 def _substitute(old: Node, new: Node) -> None:

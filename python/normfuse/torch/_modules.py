@@ -1,5 +1,6 @@
 """Modules with the arguments and the state dicts of `torch.nn`'s."""
 
+from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -9,7 +10,15 @@ from torch import Tensor, nn
 from normfuse._functions import Rounding, layer_norm, rms_norm
 
 # What torch.nn.RMSNorm takes for every dtype that is computed in float32.
-_DEFAULT_EPS = torch.finfo(torch.float32).eps
+DEFAULT_EPS = torch.finfo(torch.float32).eps
+
+
+class _CountsPatchedModules(ABCMeta):
+    """A patched module is an instance of the class here whose formula it runs."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        norm = getattr(instance, "__dict__", {}).get("_normfuse")
+        return getattr(norm, "stands_for", None) is cls or super().__instancecheck__(instance)
 
 
 def _check_shape(module: "RMSNorm | LayerNorm", x: Tensor) -> None:
@@ -21,7 +30,7 @@ def _check_shape(module: "RMSNorm | LayerNorm", x: Tensor) -> None:
         )
 
 
-class RMSNorm(nn.RMSNorm):
+class RMSNorm(nn.RMSNorm, metaclass=_CountsPatchedModules):
     """`torch.nn.RMSNorm` on the fused kernel, with the `rounding` and `gamma_offset` of `rms_norm`.
 
     The weight starts at `1 - gamma_offset`.
@@ -53,7 +62,7 @@ class RMSNorm(nn.RMSNorm):
         weight = self.weight
         if weight is None:
             _check_shape(self, x)
-        epsilon = _DEFAULT_EPS if self.eps is None else self.eps
+        epsilon = DEFAULT_EPS if self.eps is None else self.eps
         y: Tensor = rms_norm(
             x,
             weight,
@@ -68,7 +77,7 @@ class RMSNorm(nn.RMSNorm):
         return f"{super().extra_repr()}, rounding={self.rounding}, gamma_offset={self.gamma_offset}"
 
 
-class LayerNorm(nn.LayerNorm):
+class LayerNorm(nn.LayerNorm, metaclass=_CountsPatchedModules):
     """`torch.nn.LayerNorm` on the fused kernel."""
 
     def forward(self, input: Tensor) -> Tensor:

@@ -1,133 +1,75 @@
-"""Swapping a model's norms for the library's, and back."""
+"""Making a model's norms run the library's kernels, and undoing it."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from torch import nn
 
+from normfuse.torch._fused_norm import FusedNorm
 from normfuse.torch._modules import LayerNorm, RMSNorm
-from normfuse.torch._probe import FLOAT_TYPES, Formula, MismatchError, identify
-from normfuse.torch._stand_in import StandIn, stand_in_for
-from normfuse.torch._summary import summary
-
-
-@dataclass(frozen=True)
-class PatchReport:
-    """What `patch` did, by the modules' names. Printed, it is a summary."""
-
-    swapped: dict[str, str] = field(default_factory=dict)
-    """What each has become."""
-    left: dict[str, str] = field(default_factory=dict)
-    """Why each that looks like a norm was not swapped."""
-
-    def __str__(self) -> str:
-        return summary(swapped=self.swapped.items(), left=self.left.items())
+from normfuse.torch._patch_report import PatchReport
+from normfuse.torch._patched import examine, fused_norm_of, install, restore
+from normfuse.torch._pins import first_change
+from normfuse.torch._probe import FLOAT_TYPES, Formula, MismatchError, row_shape
 
 
 def patch(model: nn.Module) -> PatchReport:
-    """Swap this model's norms for the fused ones, keeping their parameters.
+    """Make this model's norms run the fused kernels. Each stays the same object.
 
     Each module is probed with numbers for its formula, epsilon, rounding and gamma offset, and is
-    left alone unless all match. A swapped one hands the original any call in other dtypes than
-    those that matched, or on another device.
+    left alone unless all match. A patched one runs its own `forward` for any call that the probe
+    did not cover.
     """
     report = PatchReport()
-
-    def replacement(name: str, module: nn.Module) -> nn.Module:
+    found: list[tuple[nn.Module, FusedNorm]] = []
+    for name, module in _named_modules(model):
         try:
-            shape = _row_shape(module)
-            if shape is None:
-                return module
-            _check_can_swap(module, is_root=module is model)
-            formula = identify(module, shape)
+            if shape := row_shape(module):
+                _check_can_patch(module)
+                norm = examine(module, shape)
+                found.append((module, norm))
+                report.swapped[name] = _describe(module, norm.formula)
+                report.calls[name] = norm.counts
         except MismatchError as error:
             report.left[name] = f"{type(module).__name__}: {error}"
-            return module
-        report.swapped[name] = _describe(module, formula)
-        return stand_in_for(module, formula)
-
-    _replace_modules(model, replacement)
+    # Only now, so that an error or an interrupt leaves the model as it was.
+    for module, norm in found:
+        install(module, norm)
     return report
 
 
 def unpatch(model: nn.Module) -> None:
-    """Put back the modules that `patch` swapped, with the parameters as they are now."""
-
-    def replacement(_name: str, module: nn.Module) -> nn.Module:
-        return module.retire() if isinstance(module, StandIn) else module
-
-    _replace_modules(model, replacement)
+    """Undo `patch`. Whatever else has been done to the model since stays."""
+    for _, module in _named_modules(model):
+        restore(module)
 
 
-def _replace_modules(model: nn.Module, replacement: Callable[[str, nn.Module], nn.Module]) -> None:
-    """All are decided before any is replaced. A module that is used twice stays one module."""
+def _named_modules(model: nn.Module) -> list[tuple[str, nn.Module]]:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model has type {type(model).__name__}, but must be a torch.nn.Module")
-    modules = list(model.named_modules())
-    new = {id(module): replacement(name, module) for name, module in modules}
-    for _, parent in modules:
-        for name, child in parent._modules.items():
-            if child is not None:
-                parent._modules[name] = new[id(child)]
+    return list(model.named_modules())
 
 
-def _row_shape(module: nn.Module) -> tuple[int, ...] | None:
-    """What it would normalise, if it is worth a probe. A class's name serves only the report."""
-    parameters = dict(module.named_parameters(recurse=False))
-    weight = parameters.get("weight")
-    declared = getattr(module, "normalized_shape", None)
-    if next(module.children(), None) is None and next(module.buffers(), None) is None:
-        if not parameters and isinstance(declared, tuple) and declared:
-            return declared
-        if (
-            weight is not None
-            and not nn.parameter.is_lazy(weight)
-            and (weight.ndim == 1 or declared == weight.shape)
-            and all(
-                name in ("weight", "bias") and p.shape == weight.shape
-                for name, p in parameters.items()
-            )
-        ):
-            return tuple(weight.shape)
-    if "norm" in type(module).__name__.lower():
-        raise MismatchError("it does not have just a weight and a bias, or else a normalized_shape")
-    return None
-
-
-def _check_can_swap(module: nn.Module, *, is_root: bool) -> None:
-    if isinstance(module, RMSNorm | LayerNorm):
+def _check_can_patch(module: nn.Module) -> None:
+    if norm := fused_norm_of(module):
+        is_ours = not first_change(module, norm.pins)
+    else:
+        is_ours = isinstance(module, RMSNorm | LayerNorm)
+    if is_ours:
         raise MismatchError("it is the library's already")
-    if is_root:
-        raise MismatchError("it has no parent to be swapped in")
     if "forward" in vars(module):
         raise MismatchError("something has replaced its forward")
+    if not inspect.ismethod(module.forward):
+        raise MismatchError("its forward is not a Python method")
     if len(inspect.signature(module.forward).parameters) != 1:
         raise MismatchError("it takes more than one argument")
-    overridden = (
-        name
-        for name in _STATE_METHODS
-        if getattr(type(module), name) is not getattr(nn.Module, name)
-    )
-    if name := next(overridden, None):
-        raise MismatchError(f"it has its own {name}")
     dtypes = {parameter.dtype for parameter in module.parameters()}
     if len(dtypes) > 1 or not dtypes <= set(FLOAT_TYPES):
         raise MismatchError(f"its parameters are {' and '.join(sorted(map(str, dtypes)))}")
     for parameter in module.parameters():
         if parameter.device.type != "cpu":
             raise MismatchError(f"it is on {parameter.device}")
-
-
-# A stand-in would not have these.
-_STATE_METHODS = (
-    "__call__",
-    "_apply",
-    "_load_from_state_dict",
-    "_save_to_state_dict",
-    "get_extra_state",
-    "train",
-)
+        if type(parameter) is not nn.Parameter:
+            raise MismatchError(f"it has a parameter of type {type(parameter).__name__}")
 
 
 def _describe(module: nn.Module, formula: Formula) -> str:

@@ -3,10 +3,13 @@
 import copy
 import math
 import warnings
+from collections import OrderedDict
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import _disable_current_modes
 
 from normfuse._functions import Rounding, layer_norm, rms_norm
 
@@ -14,6 +17,7 @@ from normfuse._functions import Rounding, layer_norm, rms_norm
 DTypes = tuple[torch.dtype, torch.dtype | None]
 
 FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_CONTAINERS = (list, dict, set, OrderedDict)
 _LEAST_ELEMENTS = 4096
 # Two right implementations sum in other orders, which moves a few results by a step. Another
 # rounding moves about a quarter of them.
@@ -26,7 +30,10 @@ class MismatchError(Exception):
 
 @dataclass(frozen=True)
 class Formula:
-    """One of the library's norms, and the dtypes in which a module is that norm."""
+    """One of the library's norms, and the dtypes in which a module is that norm.
+
+    Pickles of version 0.1.0 name this class and its fields.
+    """
 
     shape: tuple[int, ...]
     parameters: tuple[str, ...]
@@ -40,27 +47,66 @@ class Formula:
         rms = f", rounding={self.rounding}, gamma_offset={self.gamma_offset:g}"
         return f"eps={self.epsilon:g}{'' if self.is_centred else rms}"
 
+    def attributes(self) -> dict[str, Any]:
+        rms = {"rounding": self.rounding, "gamma_offset": self.gamma_offset}
+        return {
+            "axes": len(self.shape),
+            "epsilon": self.epsilon,
+            **({} if self.is_centred else rms),
+        }
+
     def __call__(
         self, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None
     ) -> Tensor:
-        axes = len(self.shape)
-        if self.is_centred:
-            y: Tensor = layer_norm(x, weight, bias, self.epsilon, axes=axes).y
-            return y
-        result: Tensor = rms_norm(
-            x,
-            weight,
-            self.epsilon,
-            axes=axes,
-            rounding=self.rounding,
-            gamma_offset=self.gamma_offset,
+        y: Tensor = (
+            layer_norm(x, weight, bias, **self.attributes())
+            if self.is_centred
+            else rms_norm(x, weight, **self.attributes())
         ).y
-        return result
+        return y
 
 
-def identify(module: nn.Module, shape: tuple[int, ...]) -> Formula:
+# Of the result, for an input whose axes are permuted. None is for anything else.
+Layout = Literal["dense", "as the input"] | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    formula: Formula
+    layout: Layout
+    reads: set[str]
+    """The attributes that the module read, other than the formula's parameters."""
+
+
+def row_shape(module: nn.Module) -> tuple[int, ...] | None:
+    """What it would normalise, if it is worth a probe. A class's name serves only the report."""
+    parameters = dict(module.named_parameters(recurse=False))
+    weight = parameters.get("weight")
+    declared = getattr(module, "normalized_shape", None)
+    if next(module.children(), None) is None and next(module.buffers(), None) is None:
+        if not parameters and isinstance(declared, tuple) and declared:
+            return declared
+        if (
+            weight is not None
+            and not nn.parameter.is_lazy(weight)
+            and (weight.ndim == 1 or declared == weight.shape)
+            and all(
+                name in ("weight", "bias") and p.shape == weight.shape
+                for name, p in parameters.items()
+            )
+        ):
+            return tuple(weight.shape)
+    if "norm" in type(module).__name__.lower():
+        raise MismatchError("it does not have just a weight and a bias, or else a normalized_shape")
+    return None
+
+
+def identify(
+    module: nn.Module, cls: type, shape: tuple[int, ...], *, has_weights: bool
+) -> Findings:
     """Raises MismatchError. The module, its parameters and the random state stay as they are."""
     with (
+        _disable_current_modes(),
         torch.inference_mode(False),
         torch.no_grad(),
         torch.random.fork_rng(devices=[]),
@@ -71,13 +117,23 @@ def identify(module: nn.Module, shape: tuple[int, ...]) -> Formula:
         # They would be about the probes, and a filter that raises them would change the verdict.
         warnings.simplefilter("ignore")
         try:
-            return _Prober(module, shape).identify()
+            return _Prober(module, cls, shape, has_weights).identify()
         except (ArithmeticError, IndexError, RuntimeError, ValueError) as error:
             raise MismatchError(f"probing it raises {type(error).__name__}") from error
 
 
 class _Prober:
-    def __init__(self, module: nn.Module, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, module: nn.Module, cls: Any, shape: tuple[int, ...], has_weights: bool
+    ) -> None:
+        def note(instance: Any, name: str) -> Any:
+            reads.add(name)
+            return cls.__getattribute__(instance, name)
+
+        reads: set[str] = set()
+        self.reads = reads
+        self.noting_class = type(cls.__name__, (cls,), {"__getattribute__": note})
+        self.has_weights = has_weights
         self.module = module
         self.shape = shape
         self.names = [
@@ -85,7 +141,7 @@ class _Prober:
         ]
         self.generator = torch.Generator().manual_seed(0)
 
-    def identify(self) -> Formula:
+    def identify(self) -> Findings:
         estimate = self.estimate()
         roundings: list[Rounding] = ["unfused"] if estimate.is_centred else ["unfused", "llama"]
         candidates = [replace(estimate, rounding=rounding) for rounding in roundings]
@@ -94,6 +150,7 @@ class _Prober:
             for formula in candidates
         }
         own = self.module._parameters["weight"].dtype if self.names else torch.float32  # type: ignore[union-attr]
+        own = own if own in FLOAT_TYPES else torch.float32
         now = (own, own if self.names else None)
         best = min(
             candidates, key=lambda f: (bool(reasons[f][now]), sum(map(bool, reasons[f].values())))
@@ -101,7 +158,10 @@ class _Prober:
         if reasons[best][now]:
             raise MismatchError(reasons[best][now])
         self.compare_gradients(best)
-        return replace(best, dtypes=tuple(d for d, reason in reasons[best].items() if not reason))
+        dtypes = tuple(each for each, reason in reasons[best].items() if not reason)
+        layout = self.layout(now)
+        unpinned = {"forward", "__class__", "__dict__", *self.names, *vars(nn.Module())}
+        return Findings(replace(best, dtypes=dtypes), layout, self.reads - unpinned)
 
     def all_dtypes(self) -> list[DTypes]:
         if not self.names:
@@ -110,18 +170,15 @@ class _Prober:
         return [*zip(FLOAT_TYPES, FLOAT_TYPES, strict=True), *mixed]
 
     def run(self, x: Tensor, weights: list[Tensor], *, training: bool = False) -> Tensor:
-        stand_in = copy.copy(self.module)
-        for name, value in vars(self.module).items():
-            if type(value) in (list, dict, set):
-                stand_in.__dict__[name] = copy.copy(value)
-        stand_in.training = training
-        stand_in.__dict__["_parameters"] = {
-            **self.module._parameters,
-            **dict(zip(self.names, weights, strict=True)),
-        }
+        original = vars(self.module)
+        state = {k: copy.copy(v) if type(v) in _CONTAINERS else v for k, v in original.items()}
+        state["training"] = training
+        state["_parameters"].update(zip(self.names, weights, strict=True))
+        stand_in: Any = object.__new__(self.noting_class)
+        vars(stand_in).update(state)
         given = x.clone()
         try:
-            y = stand_in.forward(given)
+            y = type(stand_in).forward(stand_in, given)
         except Exception as error:
             raise MismatchError(
                 f"it raises {type(error).__name__} for a probe of shape {list(x.shape)}"
@@ -130,6 +187,13 @@ class _Prober:
             raise MismatchError("it does not return one tensor of its input's shape")
         if not torch.allclose(given, x, rtol=0, atol=0, equal_nan=True):
             raise MismatchError("it writes to its input")
+        if x.is_contiguous() and not y.is_contiguous():
+            raise MismatchError("its result is not contiguous")
+        for name, value in vars(stand_in).items():
+            if value is not state.get(name, state) or (
+                type(value) in _CONTAINERS and len(value) != len(original[name])
+            ):
+                raise MismatchError(f"it changes its {name}")
         return y
 
     def estimate(self) -> Formula:
@@ -140,9 +204,7 @@ class _Prober:
                 torch.full(self.shape, gamma if name == "weight" else 0.0, dtype=torch.float32)
                 for name in self.names
             ]
-            return float(
-                self.run(row.reshape(1, *self.shape).expand(2, *self.shape), weights).flatten()[0]
-            )
+            return float(self.run(torch.stack([row.reshape(self.shape)] * 2), weights).flatten()[0])
 
         count = math.prod(self.shape)
         ones = torch.ones(count, dtype=torch.float32)
@@ -186,15 +248,31 @@ class _Prober:
 
     def edges(self, epsilon: float, dtypes: DTypes) -> tuple[Tensor, list[Tensor]]:
         """Rows of zeros, with an outlier, with a NaN and near epsilon, with its own weights."""
-        x, _ = self.sample((-1,), (torch.float32, torch.float32))
+        x, weights = self.sample((-1,), (torch.float32, torch.float32))
         rows = x.view(len(x), -1)
         rows[:2] = 0
         rows[1, 0] = 50
         rows[2, -1] = math.nan
         rows[3] = self.random(self.shape).flatten() * math.sqrt(epsilon)
-        return x.to(dtypes[0]), [
-            getattr(self.module, name).detach().to(dtypes[1], copy=True) for name in self.names
-        ]
+        if self.has_weights:
+            weights = [getattr(self.module, name).detach() for name in self.names]
+        return x.to(dtypes[0]), [weight.to(dtypes[1], copy=True) for weight in weights]
+
+    def layout(self, dtypes: DTypes) -> Layout:
+        weights = [self.random(self.shape).to(dtypes[1]) for _ in self.names]
+        is_dense = is_as_input = True
+        for leading in (2,), (2, 3), (2, 3, 2):
+            rows = self.random((*leading, *self.shape)).to(dtypes[0])
+            # A transpose, channels-last, and the view of an image that ConvNeXt normalises.
+            for source, place in (1, 0), (1, -1), (-1, 1):
+                x = rows.movedim(source, place).contiguous().movedim(place, source)
+                try:
+                    y = self.run(x, weights)
+                except MismatchError:
+                    return None
+                is_dense &= y.is_contiguous()
+                is_as_input &= y.stride() == x.stride()
+        return "dense" if is_dense else "as the input" if is_as_input else None
 
     def compare(self, formula: Formula, dtypes: DTypes) -> str:
         """Why the module is not that formula in these dtypes, or nothing if it is."""

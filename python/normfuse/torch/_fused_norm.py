@@ -1,0 +1,198 @@
+"""A patched module's call: the kernel where it does what the original would, and else nothing."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
+from torch.utils._device import DeviceContext
+
+from normfuse import _core
+from normfuse._operators import OPERATORS
+from normfuse._torch.library import needs_gradient, run
+from normfuse.torch._modules import LayerNorm, RMSNorm
+from normfuse.torch._patch_report import CallCounts
+from normfuse.torch._pins import Pin, first_change
+from normfuse.torch._probe import Findings, Formula
+
+_MOST_AXES = 8
+
+
+class FusedNorm:
+    """All that `patch` adds to a module. It does not refer to the module, which may be copied."""
+
+    def __init__(self, findings: Findings, pins: tuple[Pin, ...]) -> None:
+        self.formula = formula = findings.formula
+        self.layout = findings.layout
+        self.pins = pins
+        self.counts = CallCounts()
+        self.stands_for = LayerNorm if formula.is_centred else RMSNorm
+        self.has_weight = "weight" in formula.parameters
+        self.has_bias = "bias" in formula.parameters
+        self.op = OPERATORS["LayerNorm" if formula.is_centred else "RmsNorm"]
+        self.attributes = formula.attributes()
+        self.dtypes = tuple((x, w, w if self.has_bias else None) for x, w in formula.dtypes)
+        self.native = _core.ModuleNorm(
+            self.op.name,
+            len(self.op.outputs),
+            self.attributes,
+            formula.shape,
+            self.dtypes,
+            self.layout == "dense",
+        )
+
+    def __deepcopy__(self, memo: Any) -> "FusedNorm":
+        twin = object.__new__(FusedNorm)
+        vars(twin).update(vars(self), counts=CallCounts())
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds None, since the class may compute something else where it is loaded."""
+        return type(None), ()
+
+    def call(self, module: nn.Module, arguments: tuple[Any, ...], keywords: Any) -> Any:
+        """None if the original has to run."""
+        if keywords or len(arguments) != 1:
+            return self._decline("it is not called with one positional argument")
+        if name := first_change(module, self.pins):
+            return self._decline(f"its {name} has changed")
+        x = arguments[0]
+        if is_dynamo_compiling():
+            weight = module.weight if self.has_weight else None
+            return self._trace(x, weight, module.bias if self.has_bias else None)
+        # Pruning leaves a plain attribute. A parametrization leaves neither, and is not run twice.
+        state, parameters = module.__dict__, module._parameters
+        weight = state.get("weight", parameters.get("weight")) if self.has_weight else None
+        bias = state.get("bias", parameters.get("bias")) if self.has_bias else None
+        y = self.native.call(x, weight, bias)
+        if y is None:
+            return self._call_with_care(x, weight, bias)
+        self.counts.fused += 1
+        return y
+
+    def _decline(self, reason: str) -> None:
+        # Dynamo would compile again for each count.
+        if not is_dynamo_compiling():
+            self.counts.fell_back[reason] += 1
+
+    def _call_with_care(self, x: Any, weight: Any, bias: Any) -> Any:
+        if (weight is None) == self.has_weight or (bias is None) == self.has_bias:
+            return self._decline("its weight or bias is gone, or is computed")
+        if reason := _watcher() or self.native.objection(x, weight, bias):
+            return self._decline(reason)
+        strided = self._strided_like(x)
+        if strided is not None and self.layout is None:
+            return self._decline("the strides of its result for such an input are not known")
+        inputs = x, weight, bias
+        is_recorded = needs_gradient(inputs)
+        if is_recorded and any(each is not None and each.is_inference() for each in inputs):
+            return self._decline("autograd cannot save an inference tensor")
+        is_profiled = torch._C._autograd._profiler_enabled()
+        name = f"normfuse::{self.op.function}"
+        with torch.profiler.record_function(name) if is_profiled else nullcontext():
+            y = (
+                _run_with_gradient(self, *inputs)
+                if is_recorded
+                else self.native.run(*inputs, False)[0]
+            )
+        self.counts.fused += 1
+        return y if strided is None else strided.copy_(y)
+
+    def _strided_like(self, x: Tensor) -> Tensor | None:
+        """Room for the result, unless the original's would be dense too."""
+        if self.layout == "dense" or x.is_contiguous():
+            return None
+        room = torch.empty_like(x)
+        return None if room.is_contiguous() else room
+
+    def _trace(self, x: Any, weight: Any, bias: Any) -> Any:
+        """The same conditions, as far as Dynamo knows them."""
+        if (
+            # Older versions of Dynamo take `is_exporting()` to be always true.
+            torch.compiler._is_exporting_flag
+            or forward_ad._current_level >= 0
+            or torch._C._are_functorch_transforms_active()
+            or not all(t is None or _is_ordinary(t) for t in (x, weight, bias))
+            or tuple(None if t is None else t.dtype for t in (x, weight, bias)) not in self.dtypes
+            or x.ndim > _MOST_AXES
+            or x.shape[-len(self.formula.shape) :] != self.formula.shape
+            or any(t is not None and t.shape != self.formula.shape for t in (weight, bias))
+        ):
+            return None
+        strided = self._strided_like(x)
+        if strided is None:
+            return self.formula(x, weight, bias)
+        return None if self.layout is None else strided.copy_(self.formula(x, weight, bias))
+
+
+def _is_ordinary(x: Any) -> bool:
+    is_plain = type(x) is Tensor or type(x) is nn.Parameter
+    return bool(is_plain and x.is_cpu and x.layout == torch.strided and not x.is_nested)
+
+
+def _watcher() -> str:
+    """What expects to see PyTorch's own operators now, if anything does."""
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return "a transform or forward-mode differentiation is active"
+    if (
+        torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or (
+            torch._C._is_torch_function_mode_enabled()
+            and any(
+                type(mode) is not DeviceContext
+                for mode in torch.overrides._get_current_function_mode_stack()
+            )
+        )
+    ):
+        return "a tracer or a mode is active"
+    return ""
+
+
+class _Norm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, norm: FusedNorm, x: Tensor, weight: Any, bias: Any) -> Any:
+        y, *statistics = norm.native.run(x, weight, bias, True)
+        ctx.norm = norm
+        ctx.save_for_backward(x, weight, *statistics)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> Any:
+        norm: FusedNorm = ctx.norm
+        x, weight, *statistics = ctx.saved_tensors
+        needed = ctx.needs_input_grad[1:]
+        if torch.is_grad_enabled() or _watcher():
+            gradients = _differentiable_gradients(norm.formula, dy, x, weight)
+        else:
+            op = OPERATORS[str(norm.op.gradient)]
+            names = (port.name for port in norm.op.outputs[1:])
+            arguments = dict(zip(names, statistics, strict=True), **norm.attributes)
+            arguments.update(dy=dy, x=x, gamma=weight, dresidual=None)
+            skipped = sum(1 << i for i in range(1, len(op.outputs)) if not needed[i])
+            gradients = (*run(op, arguments, skipped), None)
+        return None, *(
+            g if is_needed else None for g, is_needed in zip(gradients, needed, strict=False)
+        )
+
+
+_run_with_gradient: Any = _Norm.apply
+
+
+def _differentiable_gradients(
+    formula: Formula, dy: Tensor, x: Tensor, weight: Tensor | None
+) -> tuple[Any, ...]:
+    """Of x, the weight and the bias, in PyTorch's operators."""
+    axes = tuple(range(-len(formula.shape), 0))
+
+    def centred(rows: Tensor) -> Tensor:
+        return rows - rows.mean(axes, keepdim=True) if formula.is_centred else rows
+
+    x, dy = centred(x.float()), dy.float()
+    rstd = torch.rsqrt(x.square().mean(axes, keepdim=True) + formula.epsilon)
+    normal = x * rstd
+    weighed = dy if weight is None else dy * (weight.float() + formula.gamma_offset)
+    dx = rstd * (centred(weighed) - normal * (weighed * normal).mean(axes, keepdim=True))
+    return dx, (dy * normal).sum_to_size(formula.shape), dy.sum_to_size(formula.shape)
