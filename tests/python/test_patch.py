@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 import pickle
+import types
 import warnings
 from pathlib import Path
 
@@ -258,6 +259,12 @@ def test_a_norm_is_known_by_its_numbers():
             "changes its last",
         ),
         (Custom(lambda m, x, h: (h * m.weight).to(x.dtype).mT.contiguous().mT), "not contiguous"),
+        (
+            Custom(
+                lambda m, x, h: (h * (m.weight.detach() if m.training else m.weight)).to(x.dtype)
+            ),
+            "gradients",
+        ),
         (nn.LayerNorm(0), "raises"),
         (nn.GroupNorm(1, 32), "raises"),
         (nn.BatchNorm1d(32), "just a weight and a bias"),
@@ -272,6 +279,18 @@ def test_what_does_not_match_is_left(module, reason):
     assert (report.swapped, list(report.left)) == ({}, ["1"])
     assert reason in report.left["1"]
     assert model[1] is module
+
+
+def test_a_norm_that_keeps_records_is_left_untouched():
+    class Counting(nn.RMSNorm):
+        def forward(self, x):
+            self.record.calls += 1
+            return super().forward(x)
+
+    norm = Counting(8)
+    norm.record = types.SimpleNamespace(calls=0)
+    assert "changes its record" in patch(norm).left[""]
+    assert norm.record.calls == 0
 
 
 def test_a_warning_during_the_probe_is_not_shown_and_changes_nothing():

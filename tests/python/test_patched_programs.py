@@ -19,6 +19,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.utils import parametrize, prune
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 from normfuse.torch import patch, unpatch
 
@@ -40,6 +41,10 @@ class OwnNorm(nn.Module):
         return self.weight * h.to(hidden_states.dtype)
 
 
+def floor():
+    return FLOOR
+
+
 class IndirectNorm(nn.Module):
     """As in Gemma, with its epsilon spread over all the places where one is kept."""
 
@@ -52,9 +57,11 @@ class IndirectNorm(nn.Module):
         self._extra = 0.0
 
     def _norm(self, x):
-        eps = self.config.eps + self._extra + type(self).margin + FLOOR + getattr(self, "more", 0)
+        eps = self.config.eps + getattr(self.config, "more", 0) + getattr(self, "more", 0)
+        eps += self._extra + type(self).margin + floor()
         return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + eps)
 
+    @torch.autocast("cpu", enabled=False)
     def forward(self, x):
         return (self._norm(x.float()) * (1.0 + self.weight.float())).type_as(x)
 
@@ -213,8 +220,44 @@ def edits_a_class(model):
         during = model(rows(3)), pickle.loads(pickle.dumps(model))(rows(3))
     old = type(model[5]).forward
     with mock.patch.object(type(model[5]), "forward", lambda self, x: 3 * old(self, x)):
-        wrapped = model(rows(3))
+        wrapped = model(rows(3)), OwnNorm(WIDTH)(rows(3))
+    with mock.patch.object(OwnNorm, "forward", lambda self, x: 5 * old(self, x)):
+        wrapped += model(rows(3)), OwnNorm(WIDTH)(rows(3))
     return during, wrapped, model(rows(3))
+
+
+@program
+def computes_a_weight_in_a_subclass(model):
+    class Doubling(dict):
+        def __getitem__(self, name):
+            return 2 * super().__getitem__(name)
+
+    tripled = property(lambda self: 3 * self._parameters["weight"])
+    model[1].__class__ = type("Tripling", (type(model[1]),), {"weight": tripled})
+    vars(model[5])["_parameters"] = Doubling(model[5]._parameters)
+    return with_gradients(model)
+
+
+@program
+def checkpoints_with_a_mode_in_one_pass(model):
+    with FlopCounterMode(display=False):
+        y = checkpoint(model, rows(3), use_reentrant=False)
+    y.sin().sum().backward()
+    y = checkpoint(model, rows(3), use_reentrant=False)
+    with FlopCounterMode(display=False):
+        y.sin().sum().backward()
+    return [parameter.grad for parameter in model.parameters()]
+
+
+@program
+def changes_a_function_in_a_mode(model):
+    class Doubling(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments, keywords=None):
+            result = function(*arguments, **keywords or {})
+            return 2 * result if function is F.layer_norm else result
+
+    with Doubling():
+        return model(rows(3)), torch.compile(model, backend="eager")(rows(3))
 
 
 @program
@@ -382,6 +425,7 @@ def test_a_change_to_anything_that_it_reads_counts(is_compiled):
         results = [run(rows(3))]
         for change in (
             mock.patch.object(norm.config, "eps", 1.0),
+            mock.patch.object(norm.config, "more", 1.5, create=True),
             mock.patch.object(norm, "_extra", 2.0),
             mock.patch.object(norm, "more", 3.0, create=True),
             mock.patch.object(IndirectNorm, "margin", 4.0),

@@ -28,6 +28,7 @@ class FusedNorm:
         self.layout = findings.layout
         self.pins = pins
         self.counts = CallCounts()
+        self.was_in_a_mode = False
         self.stands_for = LayerNorm if formula.is_centred else RMSNorm
         self.has_weight = "weight" in formula.parameters
         self.has_bias = "bias" in formula.parameters
@@ -60,17 +61,26 @@ class FusedNorm:
             return self._decline(f"its {name} has changed")
         x = arguments[0]
         if is_dynamo_compiling():
-            weight = module.weight if self.has_weight else None
-            return self._trace(x, weight, module.bias if self.has_bias else None)
-        # Pruning leaves a plain attribute. A parametrization leaves neither, and is not run twice.
+            return self._trace(x, *self._weights(module))
         state, parameters = module.__dict__, module._parameters
-        weight = state.get("weight", parameters.get("weight")) if self.has_weight else None
-        bias = state.get("bias", parameters.get("bias")) if self.has_bias else None
+        if type(parameters) is dict and "_namesake_of" in type(module).__dict__:
+            # As `module.weight` would find them, in a tenth of the time.
+            weight = state.get("weight", parameters.get("weight")) if self.has_weight else None
+            bias = state.get("bias", parameters.get("bias")) if self.has_bias else None
+        elif any(hasattr(type(module), name) for name in self.formula.parameters):
+            # A parametrization may have effects, so it must not run here and again in the original.
+            return self._decline("its weight or bias is computed")
+        else:
+            weight, bias = self._weights(module)
         y = self.native.call(x, weight, bias)
         if y is None:
             return self._call_with_care(x, weight, bias)
         self.counts.fused += 1
         return y
+
+    def _weights(self, module: nn.Module) -> tuple[Any, Any]:
+        weight = getattr(module, "weight", None) if self.has_weight else None
+        return weight, getattr(module, "bias", None) if self.has_bias else None
 
     def _decline(self, reason: str) -> None:
         # Dynamo would compile again for each count.
@@ -79,8 +89,12 @@ class FusedNorm:
 
     def _call_with_care(self, x: Any, weight: Any, bias: Any) -> Any:
         if (weight is None) == self.has_weight or (bias is None) == self.has_bias:
-            return self._decline("its weight or bias is gone, or is computed")
-        if reason := _watcher() or self.native.objection(x, weight, bias):
+            return self._decline("its weight or bias is gone")
+        if _is_transformed():
+            return self._decline("a transform or forward-mode differentiation is active")
+        if self._yields_to_a_mode():
+            return self._decline("a tracer or a mode is active")
+        if reason := self.native.objection(x, weight, bias):
             return self._decline(reason)
         strided = self._strided_like(x)
         if strided is not None and self.layout is None:
@@ -100,6 +114,14 @@ class FusedNorm:
         self.counts.fused += 1
         return y if strided is None else strided.copy_(y)
 
+    def _yields_to_a_mode(self) -> bool:
+        """A checkpoint's second run must save what its first did, whichever had the mode."""
+        if torch._C._autograd._top_saved_tensors_default_hooks(True) is None:
+            return _is_in_a_mode()
+        if torch._C._current_graph_task_id() < 0:
+            self.was_in_a_mode = _is_in_a_mode()
+        return self.was_in_a_mode
+
     def _strided_like(self, x: Tensor) -> Tensor | None:
         """Room for the result, unless the original's would be dense too."""
         if self.layout == "dense" or x.is_contiguous():
@@ -112,8 +134,8 @@ class FusedNorm:
         if (
             # Older versions of Dynamo take `is_exporting()` to be always true.
             torch.compiler._is_exporting_flag
-            or forward_ad._current_level >= 0
-            or torch._C._are_functorch_transforms_active()
+            or _is_transformed()
+            or _is_in_a_function_mode()
             or not all(t is None or _is_ordinary(t) for t in (x, weight, bias))
             or tuple(None if t is None else t.dtype for t in (x, weight, bias)) not in self.dtypes
             or x.ndim > _MOST_AXES
@@ -132,23 +154,23 @@ def _is_ordinary(x: Any) -> bool:
     return bool(is_plain and x.is_cpu and x.layout == torch.strided and not x.is_nested)
 
 
-def _watcher() -> str:
-    """What expects to see PyTorch's own operators now, if anything does."""
-    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-        return "a transform or forward-mode differentiation is active"
-    if (
+def _is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def _is_in_a_function_mode() -> bool:
+    """Other than that of `torch.set_default_device`, which does nothing to a norm."""
+    modes = torch.overrides._get_current_function_mode_stack()
+    return any(type(mode) is not DeviceContext for mode in modes)
+
+
+def _is_in_a_mode() -> bool:
+    """Whether something expects to see PyTorch's own operators."""
+    return bool(
         torch._C._is_tracing()
         or torch._C._len_torch_dispatch_stack()
-        or (
-            torch._C._is_torch_function_mode_enabled()
-            and any(
-                type(mode) is not DeviceContext
-                for mode in torch.overrides._get_current_function_mode_stack()
-            )
-        )
-    ):
-        return "a tracer or a mode is active"
-    return ""
+        or (torch._C._is_torch_function_mode_enabled() and _is_in_a_function_mode())
+    )
 
 
 class _Norm(torch.autograd.Function):
@@ -164,7 +186,7 @@ class _Norm(torch.autograd.Function):
         norm: FusedNorm = ctx.norm
         x, weight, *statistics = ctx.saved_tensors
         needed = ctx.needs_input_grad[1:]
-        if torch.is_grad_enabled() or _watcher():
+        if torch.is_grad_enabled() or is_dynamo_compiling() or _is_transformed() or _is_in_a_mode():
             gradients = _differentiable_gradients(norm.formula, dy, x, weight)
         else:
             op = OPERATORS[str(norm.op.gradient)]

@@ -6,16 +6,20 @@ The module gets a namesake of its class, whose `forward` tries the kernel first,
 import copyreg
 from abc import ABCMeta
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from types import FunctionType
 from typing import Any
 
+import torch
 from torch import nn
 
 from normfuse.torch._fused_norm import FusedNorm
 from normfuse.torch._namesake import Namesake, base_of, disguised, make_namesake
-from normfuse.torch._pins import pin
+from normfuse.torch._pins import first_change, pin
 from normfuse.torch._probe import MismatchError, identify, row_shape
+
+_in_new_forward: ContextVar[object] = ContextVar("in_new_forward", default=None)
 
 
 def fused_norm_of(module: nn.Module) -> FusedNorm | None:
@@ -35,12 +39,17 @@ def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = Tr
         raise MismatchError("its class would notice a subclass")
     if not isinstance(cls.forward, FunctionType):
         raise MismatchError("its forward is not a Python function")
+    before = pin(module, cls, set())
     findings = identify(module, cls, shape, has_weights=has_weights)
+    if name := first_change(module, before):
+        raise MismatchError(f"it changes {name}")
     return FusedNorm(findings, pin(module, cls, findings.reads))
 
 
 def install(module: nn.Module, norm: FusedNorm) -> None:
-    object.__setattr__(module, "__class__", patched_class(base_of(type(module))))
+    namesake = patched_class(base_of(type(module)))
+    _wrap_forward(namesake)
+    object.__setattr__(module, "__class__", namesake)
     vars(module)["_normfuse"] = norm
 
 
@@ -59,18 +68,16 @@ def patch_loaded(module: nn.Module) -> None:
             install(module, examine(module, shape, has_weights=False))
 
 
+@cache
 def patched_class(cls: Any) -> type:
     """Pickles name this function."""
-    return _patched_class(cls, cls.forward)
 
-
-@cache
-def _patched_class(cls: Any, original_forward: Any) -> type:
-    # What has wrapped this method may still call it after `restore`.
-    def forward(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        norm = self.__dict__.get("_normfuse")
-        y = None if norm is None else norm.call(self, arguments, keywords)
-        return cls.forward(self, *arguments, **keywords) if y is None else y
+    def reduce(self: Any, protocol: int) -> Any:
+        # By the base alone, since cloudpickle would take the two classes for one.
+        make, *rest = parts = cls.__reduce_ex__(self, max(protocol, 2))
+        if make is copyreg.__newobj__ and rest[0][0] is namesake:  # type: ignore[attr-defined]
+            return new_patched, (cls, *rest[0][1:]), *rest[1:]
+        return parts
 
     def set_state(self: Any, state: Any) -> None:
         cls.__setstate__(self, state)
@@ -78,17 +85,57 @@ def _patched_class(cls: Any, original_forward: Any) -> type:
             patch_loaded(self)
 
     def prepare_scriptable(self: Any) -> Any:
-        # TorchScript would compile the source that the class had then.
-        if cls.forward is not original_forward:
-            restore(self)
+        _wrap_forward(namesake)
         return getattr(cls, "__prepare_scriptable__", lambda same: same)(self)
 
     methods = {
-        "forward": disguised(forward, original_forward),
+        "__reduce_ex__": reduce,
         "__setstate__": set_state,
         "__prepare_scriptable__": prepare_scriptable,
     }
-    return make_namesake(cls, methods)
+    namesake = make_namesake(cls, methods)
+    _wrap_forward(namesake)
+    return namesake
+
+
+def new_patched(cls: Any, *arguments: Any) -> Any:
+    """Pickles name this function."""
+    return cls.__new__(patched_class(cls), *arguments)
+
+
+def _wrap_forward(namesake: Any) -> None:
+    """Gives it a `forward` that stands for the one that its base has now."""
+    cls = base_of(namesake)
+    original = cls.forward
+    if getattr(vars(namesake).get("forward"), "__wrapped__", None) is original:
+        return
+
+    def forward(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        # What has saved this method may still call it after `restore`.
+        norm = self.__dict__.get("_normfuse")
+        y = None if norm is None else norm.call(self, arguments, keywords)
+        if y is not None:
+            return y
+        if cls.forward is original:
+            return original(self, *arguments, **keywords)
+        return after_an_edit(self, arguments, keywords)
+
+    def after_an_edit(self: Any, arguments: Any, keywords: Any) -> Any:
+        """Runs the new method, unless it is that which calls this one, as the old."""
+        if namesake.forward is not wrapper or not isinstance(type(self), Namesake):
+            return original(self, *arguments, **keywords)
+        if torch.compiler.is_dynamo_compiling():
+            return cls.forward(self, *arguments, **keywords)
+        if _in_new_forward.get() is self:
+            return original(self, *arguments, **keywords)
+        token = _in_new_forward.set(self)
+        try:
+            return cls.forward(self, *arguments, **keywords)
+        finally:
+            _in_new_forward.reset(token)
+
+    wrapper = disguised(forward, original)
+    type.__setattr__(namesake, "forward", wrapper)
 
 
 def _reduce_class(cls: type) -> Any:

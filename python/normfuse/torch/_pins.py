@@ -1,10 +1,11 @@
 """What a module's results depend on besides its tensors, so that a later change is noticed."""
 
 import copy
+import inspect
 import sys
 from collections.abc import Iterator
 from enum import Enum
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from normfuse.torch._probe import MismatchError
 # Where to start, which is None for the module itself; the attributes to follow; and what was there.
 Pin = tuple[Any, tuple[str, ...], Any]
 
-_VALUE_TYPES = (type(None), int, float, str, Enum, torch.dtype, torch.device, type, FunctionType)
+_VALUE_TYPES = (type(None), int, float, str, Enum, torch.dtype, torch.device, FunctionType)
 _DEEPEST = 4
 
 
@@ -26,37 +27,55 @@ def pin(module: nn.Module, cls: Any, reads: set[str]) -> tuple[Pin, ...]:
         (each, ("forward",), each.forward) for each in owners if each is not nn.Module
     ]
     methods = (getattr(cls, name, None) for name in reads)
-    functions = [f for f in (*(each[2] for each in pins), *methods) if isinstance(f, FunctionType)]
-    mentioned = {name for function in functions for name in function.__code__.co_names}
+    functions = _with_helpers([*(each[2] for each in pins), *methods])
+    codes = [function.__code__ for function in functions]
+    mentioned = {n for c in codes for n in (*c.co_names, *c.co_consts) if isinstance(n, str)}
+    mentioned = {name for name in mentioned if name.isidentifier() and not name.startswith("__")}
 
     for function in functions:
-        home = sys.modules.get(function.__module__)
-        values = ((name, getattr(home, name, None)) for name in function.__code__.co_names)
-        pins += [(home, (name,), value) for name, value in values if isinstance(value, int | float)]
+        home = sys.modules.get(function.__globals__.get("__name__", ""))
+        for name in function.__code__.co_names:
+            if name in getattr(home, "__dict__", ()):
+                pins += _pins_under(home, (name,), getattr(home, name), mentioned)
     of_class = {name for name in mentioned if hasattr(cls, name) and not hasattr(nn.Module, name)}
     for name in sorted(reads | of_class):
-        pins += _pins_under((name,), getattr(module, name, None), mentioned)
+        pins += _pins_under(None, (name,), getattr(module, name, None), mentioned)
     return tuple(pins)
+
+
+def _with_helpers(starts: list[Any]) -> list[FunctionType]:
+    """Those that are Python functions, and those that they wrap or name, outside PyTorch."""
+    found: dict[FunctionType, None] = {}
+    while starts:
+        each = starts.pop()
+        if isinstance(each, FunctionType) and each not in found:
+            starts.append(getattr(each, "__wrapped__", None))
+            if not each.__globals__.get("__name__", "").startswith("torch."):
+                found[each] = None
+                scope = inspect.getclosurevars(each)
+                starts += [*scope.nonlocals.values(), *scope.globals.values()]
+    return list(found)
 
 
 def _is_value(value: Any) -> bool:
     if isinstance(value, tuple | list | set | frozenset | dict):
         return all(map(_is_value, value.items() if isinstance(value, dict) else value))
-    return isinstance(value, _VALUE_TYPES) or type(value) is type(torch.rsqrt)
+    return isinstance(value, _VALUE_TYPES)
 
 
-def _pins_under(path: tuple[str, ...], value: Any, mentioned: set[str]) -> Iterator[Pin]:
+def _pins_under(root: Any, path: tuple[str, ...], value: Any, mentioned: set[str]) -> Iterator[Pin]:
     if isinstance(value, MethodType):
-        yield None, (*path, "__func__"), value.__func__
+        yield root, (*path, "__func__"), value.__func__
     elif _is_value(value):
-        yield None, path, copy.deepcopy(value)
+        yield root, path, copy.deepcopy(value)
+    elif isinstance(value, ModuleType) or inspect.isroutine(value):
+        return
     elif isinstance(value, torch.Tensor) or not hasattr(value, "__dict__") or len(path) > _DEEPEST:
         raise MismatchError(f"it reads {'.'.join(path)}, in which a change would go unseen")
     else:
-        yield None, (*path, "__class__"), type(value)
+        yield root, (*path, "__class__"), type(value)
         for name in sorted(mentioned):
-            if hasattr(value, name):
-                yield from _pins_under((*path, name), getattr(value, name), mentioned)
+            yield from _pins_under(root, (*path, name), getattr(value, name, None), mentioned)
 
 
 def first_change(module: nn.Module, pins: tuple[Pin, ...]) -> str:

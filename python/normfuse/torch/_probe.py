@@ -1,9 +1,9 @@
 """Finding out, from numbers alone, which of the library's norms a module is."""
 
 import copy
+import inspect
 import math
 import warnings
-from collections import OrderedDict
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from normfuse._functions import Rounding, layer_norm, rms_norm
 DTypes = tuple[torch.dtype, torch.dtype | None]
 
 FLOAT_TYPES = (torch.float32, torch.float16, torch.bfloat16)
-_CONTAINERS = (list, dict, set, OrderedDict)
+_OF_EVERY_MODULE = {*vars(nn.Module()), "_normfuse"}
 _LEAST_ELEMENTS = 4096
 # Two right implementations sum in other orders, which moves a few results by a step. Another
 # rounding moves about a quarter of them.
@@ -157,10 +157,11 @@ class _Prober:
         )
         if reasons[best][now]:
             raise MismatchError(reasons[best][now])
-        self.compare_gradients(best)
+        for training in False, True:
+            self.compare_gradients(best, training=training)
         dtypes = tuple(each for each, reason in reasons[best].items() if not reason)
         layout = self.layout(now)
-        unpinned = {"forward", "__class__", "__dict__", *self.names, *vars(nn.Module())}
+        unpinned = {"forward", "__class__", "__dict__", *self.names, *_OF_EVERY_MODULE}
         return Findings(replace(best, dtypes=dtypes), layout, self.reads - unpinned)
 
     def all_dtypes(self) -> list[DTypes]:
@@ -170,10 +171,10 @@ class _Prober:
         return [*zip(FLOAT_TYPES, FLOAT_TYPES, strict=True), *mixed]
 
     def run(self, x: Tensor, weights: list[Tensor], *, training: bool = False) -> Tensor:
-        original = vars(self.module)
-        state = {k: copy.copy(v) if type(v) in _CONTAINERS else v for k, v in original.items()}
-        state["training"] = training
-        state["_parameters"].update(zip(self.names, weights, strict=True))
+        own = {k: _copied(v) for k, v in vars(self.module).items() if k not in _OF_EVERY_MODULE}
+        before = {name: [value, *_contents(value)] for name, value in own.items()}
+        parameters = {**self.module._parameters, **dict(zip(self.names, weights, strict=True))}
+        state = {**vars(self.module), **own, "training": training, "_parameters": parameters}
         stand_in: Any = object.__new__(self.noting_class)
         vars(stand_in).update(state)
         given = x.clone()
@@ -189,10 +190,9 @@ class _Prober:
             raise MismatchError("it writes to its input")
         if x.is_contiguous() and not y.is_contiguous():
             raise MismatchError("its result is not contiguous")
-        for name, value in vars(stand_in).items():
-            if value is not state.get(name, state) or (
-                type(value) in _CONTAINERS and len(value) != len(original[name])
-            ):
+        for name in vars(stand_in).keys() - _OF_EVERY_MODULE:
+            value = vars(stand_in)[name]
+            if [*map(id, [value, *_contents(value)])] != [*map(id, before.get(name, []))]:
                 raise MismatchError(f"it changes its {name}")
         return y
 
@@ -286,6 +286,7 @@ class _Prober:
             (*self.sample((2, -1), dtypes), True, False),
             (*self.sample((2, 1, -1), dtypes), False, True),
             (*self.edges(formula.epsilon, dtypes), False, False),
+            (*self.sample((-1,), dtypes), True, True),
         ]
         for x, weights, training, autocast in probes:
             try:
@@ -299,22 +300,49 @@ class _Prober:
                 return f"its {x.dtype} results match no formula and rounding of the library's"
         return ""
 
-    def compare_gradients(self, formula: Formula) -> None:
+    def compare_gradients(self, formula: Formula, *, training: bool) -> None:
         x, weights = self.sample((-1,), (torch.float32, torch.float32))
         dy = self.random(tuple(x.shape))
         with torch.enable_grad():
             leaves = [tensor.requires_grad_() for tensor in (x, *weights)]
-            ours = torch.autograd.grad(formula(*leaves), leaves, dy)
-            y = self.run(x, weights)
+            wanted = formula(*leaves)
+            ours = torch.autograd.grad(wanted, leaves, dy)
+            y = self.run(x, weights, training=training)
             theirs = (
                 torch.autograd.grad(y, leaves, dy, materialize_grads=True)
                 if y.requires_grad
                 else ()
             )
-        if not theirs or any(
-            (a - b).norm() > 1e-3 * a.norm() for a, b in zip(ours, theirs, strict=True)
+        if (
+            not theirs
+            or not _agree(wanted, y, weights)
+            or any((a - b).norm() > 1e-3 * a.norm() for a, b in zip(ours, theirs, strict=True))
         ):
             raise MismatchError("its gradients are not those of a norm")
+
+
+def _is_record(value: Any) -> bool:
+    return hasattr(value, "__dict__") and not (callable(value) or inspect.ismodule(value))
+
+
+def _copied(value: Any) -> Any:
+    """One level deep, so that a probe leaves no trace in the module."""
+    if isinstance(value, Tensor):
+        return value.detach().clone()
+    try:
+        return (
+            copy.copy(value) if isinstance(value, list | dict | set) or _is_record(value) else value
+        )
+    except TypeError:  # Such as an open file.
+        return value
+
+
+def _contents(value: Any) -> list[Any]:
+    if isinstance(value, Tensor):
+        return [value._version]
+    if isinstance(value, list | dict | set):
+        return list(value.values() if isinstance(value, dict) else value)
+    return list(vars(value).values()) if _is_record(value) else []
 
 
 def _agree(ours: Tensor, theirs: Tensor, weights: list[Tensor]) -> bool:
