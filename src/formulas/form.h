@@ -36,7 +36,7 @@ struct Statistic {
   bool is_centred;
   bool is_of_gradient;
 };
-/// Of `value`, for `normalise`.
+/// The mean of `value` squared, or its mean and variance. `normalise` applies them.
 inline constexpr Statistic kMeanSquare{false, false};
 inline constexpr Statistic kMeanAndVariance{true, false};
 /// The mean of `gradient * value`, and for the second the mean of `gradient` too.
@@ -87,7 +87,7 @@ struct Facts {
   std::array<DType, kMostOperands> dtypes{};
   std::array<Extent, kMostOperands> extents{};
   Settings settings{};
-  /// The operand that follows the formula's own.
+  /// Where rstd is: after the formula's own operands, so it is also their count.
   Operand rstd = 0;
 };
 
@@ -165,7 +165,7 @@ struct Form {
     return false;
   }
 
-  /// 0 leaves an operand open.
+  /// 0 leaves an operand open, as all are at first but x. That is absent if made and not wanted.
   std::array<Set, kMostOperands> dtypes{kOwn | kAbsent};
   std::array<Extent, kMostOperands> extents{};
   std::array<Set, kChoices> ruled_out{};

@@ -4,7 +4,7 @@
 // A row stands for the columns at hand, as many as V has lanes. Each device has its own, with:
 //
 //   Formula, Element, kForm       the formula, x's type, and what the loop may assume
-//   settings(), dtype(operand)    what it may not
+//   settings(), dtype(operand)    what is known only when the loop runs
 //   read<operand, U>(), write<operand, U>(v), rounded(v), normalise(v)
 //   add_to<operand>(a, b), mean_gradient(), mean_product()     for gradients
 

@@ -28,8 +28,9 @@ void read_choice(const Signature& call, std::string_view attribute, Settings& se
 
 template <float Settings::*kNumber>
 void read_number(const Signature& call, std::string_view attribute, Settings& settings) {
-  // A zero keeps the default's sign.
-  if (const auto number = call.attribute<float>(attribute); number != 0) settings.*kNumber = number;
+  const auto number = call.attribute<float>(attribute);
+  // Where the default is -0, so that adding it changes no bit, a zero must not replace it.
+  if (number != settings.*kNumber) settings.*kNumber = number;
 }
 
 // The attributes that a formula can read.
@@ -40,7 +41,7 @@ constexpr std::array kSettings{
     Setting{"activation", read_choice<Activation>},
     Setting{"order", read_choice<GateOrder>},
 };
-// Those that have done their work once the ports' shapes and dtypes are known.
+// The attributes that affect only shapes and dtypes.
 constexpr std::array<std::string_view, 2> kOfPorts{"axes", "dtype"};
 
 std::vector<std::string_view> split_names(std::string_view list) {

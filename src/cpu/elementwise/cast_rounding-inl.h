@@ -13,12 +13,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 
-HWY_INLINE VF constant(float value) { return hn::Set(DF(), value); }
+HWY_INLINE VF splat_float(float value) { return hn::Set(DF(), value); }
 
 /// Brings finite values within [least, most].
 HWY_INLINE VF clamp_finite(VF v, float least, float most) {
   const auto is_finite = hn::Lt(hn::Abs(v), float_of(splat(0x7F800000)));
-  return hn::IfThenElse(is_finite, hn::Min(hn::Max(v, constant(least)), constant(most)), v);
+  return hn::IfThenElse(is_finite, hn::Min(hn::Max(v, splat_float(least)), splat_float(most)), v);
 }
 
 /// To a whole number, but for what a conversion does: to nearest for `rint`, else toward zero.
@@ -28,7 +28,7 @@ HWY_INLINE VF round_for_integer(VF v) {
   if constexpr (kMode == CastMode::ceil) return hn::Ceil(v);
   // A whole half would carry the last number below a tie over it.
   if constexpr (kMode == CastMode::round)
-    return hn::Add(v, hn::CopySignToAbs(constant(0x1.fffffep-2F), v));
+    return hn::Add(v, hn::CopySignToAbs(splat_float(0x1.fffffep-2F), v));
   return v;
 }
 
@@ -102,11 +102,11 @@ HWY_INLINE VF round_for_float16(VF v) {
   // An overflow gives the largest finite value, on each side where the mode does not round outward.
   v = clamp_finite(v, kMode == CastMode::floor ? -0x1p16F : -kLargestFloat16,
                    kMode == CastMode::ceil ? 0x1p16F : kLargestFloat16);
-  const VF binade = hn::Max(hn::And(v, float_of(splat(0x7F800000))), constant(0x1p-14F));
+  const VF binade = hn::Max(hn::And(v, float_of(splat(0x7F800000))), splat_float(0x1p-14F));
   const VU step = hn::Sub(bits_of(binade), splat(10 << 23));
   VF steps = hn::Mul(v, float_of(hn::Sub(splat(254 << 23), step)));
   if constexpr (kMode == CastMode::odd) {
-    const VF half = hn::Mul(steps, constant(0.5F));
+    const VF half = hn::Mul(steps, splat_float(0.5F));
     steps = hn::Add(hn::Floor(half), hn::Ceil(half));
   } else {
     steps = kMode == CastMode::trunc ? hn::Trunc(steps) : round_for_integer<kMode>(steps);

@@ -28,10 +28,10 @@ HWY_INLINE VI to_int32(VF v) {
 #elif HWY_TARGET == HWY_AVX2
   return VI{kTruncates ? _mm256_cvttps_epi32(v.raw) : _mm256_cvtps_epi32(v.raw)};
 #else
-  v = hn::Max(v, constant(-0x1p31F));
+  v = hn::Max(v, splat_float(-0x1p31F));
   // The adder rounds, since Highway's one-lane rounding is wrong just below a half.
-  const VF shift = hn::CopySignToAbs(constant(0x1p23F), v);
-  const auto is_small = hn::Lt(hn::Abs(v), constant(0x1p23F));
+  const VF shift = hn::CopySignToAbs(splat_float(0x1p23F), v);
+  const auto is_small = hn::Lt(hn::Abs(v), splat_float(0x1p23F));
   return hn::ConvertTo(
       DI(), kTruncates ? v : hn::IfThenElse(is_small, hn::Sub(hn::Add(v, shift), shift), v));
 #endif
@@ -44,11 +44,11 @@ HWY_INLINE VI to_integer(VF v) {
   v = hn::IfThenElseZero(hn::Eq(v, v), v);
   v = round_for_integer<kMode>(v);
   if constexpr (sizeof(To) < 4) {
-    return to_int32<kTruncates>(hn::Min(v, constant(std::numeric_limits<To>::max())));
+    return to_int32<kTruncates>(hn::Min(v, splat_float(std::numeric_limits<To>::max())));
   } else {
     // What is too high becomes the lowest, whose complement is the highest.
-    const auto overflows = hn::Ge(v, constant(0x1p31F));
-    if (!kOverflowGivesLowest) v = hn::IfThenElse(overflows, constant(-0x1p31F), v);
+    const auto overflows = hn::Ge(v, splat_float(0x1p31F));
+    if (!kOverflowGivesLowest) v = hn::IfThenElse(overflows, splat_float(-0x1p31F), v);
     return hn::Xor(to_int32<kTruncates>(v), hn::VecFromMask(DI(), hn::RebindMask(DI(), overflows)));
   }
 }

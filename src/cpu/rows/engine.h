@@ -13,8 +13,8 @@ namespace normfuse::cpu {
 
 class RowEngine {
  public:
-  /// The table must outlive this. If `discards_x`, the operand x is another output's memory on
-  /// loan.
+  /// The table must outlive this. `discards_x` means that the caller has skipped the output x,
+  /// so the passes keep it in the first result's memory until that is written.
   RowEngine(const CompiledFormula& formula, const OperandTable& operands, bool discards_x,
             const RowSchedule& schedule, const Target& target);
 

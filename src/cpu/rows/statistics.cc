@@ -65,7 +65,8 @@ struct MeanAndVariance {
           fast, hn::Le(hn::Mul(correction, correction), hn::Mul(variance, hn::Set(d, 1.0 / 16))));
     }
 
-    // No element is nearer to the mean than its float32 is, so the shift is at most 1.
+    // The shift is what rounding the mean to float32 adds, times rstd. It is at most 1, since no
+    // element can be nearer to the true mean than the rounded mean is.
     const hn::Rebind<float, D> narrow;
     const auto rough =
         kFirstStage ? hn::Zero(d) : hn::PromoteTo(d, hn::Load(narrow, &of.mean[row]));

@@ -84,7 +84,8 @@ struct Cursor<Of, std::index_sequence<kAll...>> {
     rstd = statistics->rstd[row];
     shift = statistics->shift[row];
     mean_product = statistics->mean_product[row];
-    // In bytes, where a column's slot is 2 bytes per column further on.
+    // Sums over bfloat16 rows lie in two planes, for even columns and for odd. A step adds 2 bytes
+    // per column to these offsets, which makes 4 per column of a plane.
     const std::size_t parity = column % 2;
     first_plane = parity * (odd_plane * sizeof(float) - 2);
     second_plane = parity != 0 ? 2 : odd_plane * sizeof(float);

@@ -37,6 +37,7 @@ struct RmsNorm : Formula {
       kCast.when(Rounding::llama),
       kCast.when(Rounding::once).with_x(Source::made),
       kAnyWeights.with(kAbsent, y1).when(Rounding::unfused, Rounding::once),
+      kAnyWeights.with(kAbsent, y1).when(Rounding::once).with_x(Source::made).in_16_bits(),
       kAnyWeights.with(kFloat32, y1).when(Rounding::unfused).in_16_bits(),
   };
 };
