@@ -45,7 +45,9 @@ class ModuleNorm:
         """`admitted` has the dtypes of x, the weight and the bias, with None for an absent one."""
 
     def call(self, x: Any, weight: Any, bias: Any, /) -> Any:
-        """Returns y, or None if there is an objection, a watcher, a gradient or a layout."""
+        """Returns y. Or None, if there is an objection, a watcher or a layout to see to; or else
+        NotImplemented, if there is a gradient.
+        """
 
     def objection(self, x: Any, weight: Any, bias: Any, /) -> str:
         """Why the kernel cannot take these, or nothing."""

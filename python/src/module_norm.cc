@@ -74,9 +74,10 @@ std::array<nb::object, 3> ModuleNorm::execute(const Inputs& inputs, bool with_st
 
 nb::object ModuleNorm::call(nb::handle x, nb::handle weight, nb::handle bias) {
   Inputs inputs{{x, weight, bias}};
-  if (torch::is_watched() || borrow(inputs) != nullptr || torch::need_autograd(inputs.objects) ||
+  if (torch::is_watched() || borrow(inputs) != nullptr ||
       !(takes_any_strides_ || inputs.descs[0].strides.empty()))
     return nb::none();
+  if (torch::need_autograd(inputs.objects)) return nb::borrow(Py_NotImplemented);
   return execute(inputs, /*with_statistics=*/false)[0];
 }
 

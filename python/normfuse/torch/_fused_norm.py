@@ -11,7 +11,7 @@ from torch.utils._device import DeviceContext
 
 from normfuse import _core
 from normfuse._operators import OPERATORS
-from normfuse._torch.library import needs_gradient, run
+from normfuse._torch.library import needs_gradient, overload_of
 from normfuse.torch._modules import LayerNorm, RMSNorm
 from normfuse.torch._patch_report import CallCounts
 from normfuse.torch._pins import Pin, first_change
@@ -34,6 +34,10 @@ class FusedNorm:
         self.has_bias = "bias" in formula.parameters
         self.op = OPERATORS["LayerNorm" if formula.is_centred else "RmsNorm"]
         self.attributes = formula.attributes()
+        gradient = OPERATORS[str(self.op.gradient)]
+        self.gradient = overload_of(gradient)
+        # No residual's gradient, and then the attributes.
+        self.gradient_tail = (None, *(self.attributes[each.name] for each in gradient.attributes))
         self.dtypes = tuple((x, w, w if self.has_bias else None) for x, w in formula.dtypes)
         self.native = _core.ModuleNorm(
             self.op.name,
@@ -73,7 +77,9 @@ class FusedNorm:
         else:
             weight, bias = self._weights(module)
         y = self.native.call(x, weight, bias)
-        if y is None:
+        if y is NotImplemented and not (self.was_in_a_mode or _has_inference(x, weight)):
+            y = _run_with_gradient(self, x, weight, bias)
+        elif y is None or y is NotImplemented:
             return self._call_with_care(x, weight, bias)
         self.counts.fused += 1
         return y
@@ -101,7 +107,7 @@ class FusedNorm:
             return self._decline("the strides of its result for such an input are not known")
         inputs = x, weight, bias
         is_recorded = needs_gradient(inputs)
-        if is_recorded and any(each is not None and each.is_inference() for each in inputs):
+        if is_recorded and _has_inference(x, weight):
             return self._decline("autograd cannot save an inference tensor")
         is_profiled = torch._C._autograd._profiler_enabled()
         name = f"normfuse::{self.op.function}"
@@ -116,9 +122,11 @@ class FusedNorm:
 
     def _yields_to_a_mode(self) -> bool:
         """A checkpoint's second run must save what its first did, whichever had the mode."""
-        if torch._C._autograd._top_saved_tensors_default_hooks(True) is None:
-            return _is_in_a_mode()
-        if torch._C._current_graph_task_id() < 0:
+        is_second_run = (
+            torch._C._current_graph_task_id() >= 0
+            and torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+        )
+        if not is_second_run:
             self.was_in_a_mode = _is_in_a_mode()
         return self.was_in_a_mode
 
@@ -154,6 +162,10 @@ def _is_ordinary(x: Any) -> bool:
     return bool(is_plain and x.is_cpu and x.layout == torch.strided and not x.is_nested)
 
 
+def _has_inference(x: Tensor, weight: Tensor | None) -> bool:
+    return x.is_inference() or (weight is not None and weight.is_inference())
+
+
 def _is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
@@ -185,22 +197,26 @@ class _Norm(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> Any:
         norm: FusedNorm = ctx.norm
         x, weight, *statistics = ctx.saved_tensors
-        needed = ctx.needs_input_grad[1:]
+        needed = ctx.needs_input_grad
         if torch.is_grad_enabled() or is_dynamo_compiling() or _is_transformed() or _is_in_a_mode():
             gradients = _differentiable_gradients(norm.formula, dy, x, weight)
         else:
-            op = OPERATORS[str(norm.op.gradient)]
-            names = (port.name for port in norm.op.outputs[1:])
-            arguments = dict(zip(names, statistics, strict=True), **norm.attributes)
-            arguments.update(dy=dy, x=x, gamma=weight, dresidual=None)
-            skipped = sum(1 << i for i in range(1, len(op.outputs)) if not needed[i])
-            gradients = (*run(op, arguments, skipped), None)
-        return None, *(
-            g if is_needed else None for g, is_needed in zip(gradients, needed, strict=False)
+            skipped = (0 if needed[2] else 0b10) | (
+                0b100 if len(statistics) > 1 and not needed[3] else 0
+            )
+            gradients = norm.gradient(
+                dy, x, *statistics, weight, *norm.gradient_tail, skipped=skipped
+            )
+        return (
+            None,
+            gradients[0] if needed[1] else None,
+            gradients[1] if needed[2] else None,
+            gradients[2] if needed[3] else None,
         )
 
 
-_run_with_gradient: Any = _Norm.apply
+# Without the Python around it, which is for transforms and takes as long as a row does.
+_run_with_gradient: Any = vars(torch._C._FunctionBase)["apply"].__get__(None, _Norm)
 
 
 def _differentiable_gradients(

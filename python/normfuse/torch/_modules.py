@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from normfuse._functions import Rounding, layer_norm, rms_norm
+from normfuse._operators import SKIP
 
 # What torch.nn.RMSNorm takes for every dtype that is computed in float32.
 DEFAULT_EPS = torch.finfo(torch.float32).eps
@@ -70,6 +71,7 @@ class RMSNorm(nn.RMSNorm, metaclass=_CountsPatchedModules):
             axes=len(self.normalized_shape),
             rounding=self.rounding,
             gamma_offset=self.gamma_offset,
+            out=(None, SKIP),
         ).y
         return y
 
@@ -85,6 +87,11 @@ class LayerNorm(nn.LayerNorm, metaclass=_CountsPatchedModules):
         if weight is None:
             _check_shape(self, input)
         y: Tensor = layer_norm(
-            input, weight, self.bias, self.eps, axes=len(self.normalized_shape)
+            input,
+            weight,
+            self.bias,
+            self.eps,
+            axes=len(self.normalized_shape),
+            out=(None, SKIP, SKIP),
         ).y
         return y

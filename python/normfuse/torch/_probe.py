@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import _disable_current_modes
 
 from normfuse._functions import Rounding, layer_norm, rms_norm
+from normfuse._operators import SKIP
 
 # The input's, and the weights' if there are any.
 DTypes = tuple[torch.dtype, torch.dtype | None]
@@ -59,9 +60,9 @@ class Formula:
         self, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None
     ) -> Tensor:
         y: Tensor = (
-            layer_norm(x, weight, bias, **self.attributes())
+            layer_norm(x, weight, bias, out=(None, SKIP, SKIP), **self.attributes())
             if self.is_centred
-            else rms_norm(x, weight, **self.attributes())
+            else rms_norm(x, weight, out=(None, SKIP), **self.attributes())
         ).y
         return y
 
