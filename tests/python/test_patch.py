@@ -265,6 +265,10 @@ def test_a_norm_is_known_by_its_numbers():
             ),
             "gradients",
         ),
+        (
+            Custom(lambda m, x, h: setattr(type(m), "n", 1) or (h * m.weight).to(x.dtype)),
+            "changes its class's n",
+        ),
         (nn.LayerNorm(0), "raises"),
         (nn.GroupNorm(1, 32), "raises"),
         (nn.BatchNorm1d(32), "just a weight and a bias"),

@@ -81,6 +81,8 @@ class _Registered:
         # costs several times what a row does. This comes first, since `_op` is the overload's hash.
         overload = overload_of(op)
         overload._op = partial(op.native.call_as_overload, overload._op)
+        # Inductor's cached code names this.
+        overload.kernel = self.kernel
         # For every device, so that it is the library that refuses one.
         _library.impl(op.function, self.kernel, "CompositeExplicitAutograd")
         torch.library.register_fake(name, self.fake, lib=_library)

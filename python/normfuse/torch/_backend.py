@@ -28,9 +28,11 @@ def compile_graph(
     from torch._functorch import config as autograd_config
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
+    from normfuse.torch import _direct_calls
     from normfuse.torch._adoption import adopt
     from normfuse.torch._fusion import fuse
 
+    _direct_calls.register()
     report = FusionReport()
     adopt(captured, report)
 

@@ -27,7 +27,7 @@ def patch(model: nn.Module) -> PatchReport:
                 _check_can_patch(module)
                 norm = examine(module, shape)
                 found.append((module, norm))
-                report.swapped[name] = _describe(module, norm.formula)
+                report.swapped[name] = _describe(module, norm.kernel.formula)
                 report.calls[name] = norm.counts
         except MismatchError as error:
             report.left[name] = f"{type(module).__name__}: {error}"
@@ -51,7 +51,7 @@ def _named_modules(model: nn.Module) -> list[tuple[str, nn.Module]]:
 
 def _check_can_patch(module: nn.Module) -> None:
     if norm := fused_norm_of(module):
-        is_ours = not first_change(module, norm.pins)
+        is_ours = not first_change(module, norm.kernel.pins)
     else:
         is_ours = isinstance(module, RMSNorm | LayerNorm)
     if is_ours:

@@ -16,6 +16,7 @@ from torch import nn
 
 from normfuse.torch._fused_norm import FusedNorm
 from normfuse.torch._namesake import Namesake, base_of, disguised, make_namesake
+from normfuse.torch._norm_kernel import kernel_for
 from normfuse.torch._pins import first_change, pin
 from normfuse.torch._probe import MismatchError, identify, row_shape
 
@@ -43,7 +44,7 @@ def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = Tr
     findings = identify(module, cls, shape, has_weights=has_weights)
     if name := first_change(module, before):
         raise MismatchError(f"it changes {name}")
-    return FusedNorm(findings, pin(module, cls, findings.reads))
+    return FusedNorm(kernel_for(findings, pin(module, cls, findings.reads)))
 
 
 def install(module: nn.Module, norm: FusedNorm) -> None:

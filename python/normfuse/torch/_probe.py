@@ -134,6 +134,7 @@ class _Prober:
         reads: set[str] = set()
         self.reads = reads
         self.noting_class = type(cls.__name__, (cls,), {"__getattribute__": note})
+        self.class_names = set(vars(self.noting_class))
         self.has_weights = has_weights
         self.module = module
         self.shape = shape
@@ -191,6 +192,8 @@ class _Prober:
             raise MismatchError("it writes to its input")
         if x.is_contiguous() and not y.is_contiguous():
             raise MismatchError("its result is not contiguous")
+        if added := vars(self.noting_class).keys() - self.class_names:
+            raise MismatchError(f"it changes its class's {min(added)}")
         for name in vars(stand_in).keys() - _OF_EVERY_MODULE:
             value = vars(stand_in)[name]
             if [*map(id, [value, *_contents(value)])] != [*map(id, before.get(name, []))]:
