@@ -16,8 +16,9 @@ inline constexpr float kLeastLogit = -89;
 /// `e^-z`, to 2^-22. It is Inf for z below -88.4, and stops falling at e^-87.
 NORMFUSE_INLINE V exp_of_minus(const V& z) {
   const V bounded = at_most(at_least(z, kLeastLogit), 87);
-  const V n = nearest_integer(mul(bounded, constant(-1.44269504F)));
+  const V n = nearest_integer(mul(bounded, constant(-std::numbers::log2e_v<float>)));
   // ln 2 comes in two parts. The first is so short that its product with n is exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   const V r = mul_add(n, constant(2.12194440e-4F), mul_sub(n, constant(-0.693359375F), bounded));
   // A minimax fit of e^r for |r| up to ln 2 / 2.
   return mul(

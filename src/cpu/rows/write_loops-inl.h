@@ -24,6 +24,12 @@ HWY_INLINE void write_step(Access access, std::size_t column, const Cursor<Of>& 
   write_results(step, value_of(step));
 }
 
+// GCC does not always see that both rows take the same branch, so that one reads what the other
+// left.
+HWY_DIAGNOSTICS(push)
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 // Summed outputs still take the rows in order, so pairing them changes no bit.
 template <class Access, class Of>
 HWY_INLINE void write_step(Access access, std::size_t column, const Cursor<Of>& upper_row,
@@ -34,6 +40,7 @@ HWY_INLINE void write_step(Access access, std::size_t column, const Cursor<Of>& 
   write_results(upper, value_of(upper));
   write_results(lower, value_of(lower));
 }
+HWY_DIAGNOSTICS(pop)
 
 template <class Access, class Of>
 HWY_INLINE void write_block(std::size_t column, const Cursor<Of>& at) {
