@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "support/fail.h"
 #include "support/problem.h"
@@ -34,7 +35,7 @@ TEST(GatedRmsNorm, KnownValues) {
   };
   expect(gated({2}, {3, 4}, {0, 2}, {.activation = Activation::sigmoid}), {0.424264, 0.996508});
   expect(gated({2}, {3, 4}, {0, 2}, {}), {0, 1.993016});
-  expect(gated({2}, {3, 4}, {0, 2}, {.order = GateOrder::before}), {0, 1.414214});
+  expect(gated({2}, {3, 4}, {0, 2}, {.order = GateOrder::before}), {0, std::numbers::sqrt2});
   expect(gated({2, 2}, {1, 2, 30, 40}, {1}, {.order = GateOrder::before}),
          {0.632455, 1.264911, 0.848528, 1.131371});
   expect(activation_of({-3, 1}, Activation::gelu_tanh), {-0.003637392, 0.841192});
