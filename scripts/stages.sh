@@ -38,6 +38,8 @@ test_sanitized() {
   # One test asks for more memory than there is, and expects an error rather than an abort.
   local -x ASAN_OPTIONS=allocator_may_return_null=1
   ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "$(nproc)"
+  # The package is from the ordinary build, which may have more targets.
   NORMFUSE_COMMAND=$PWD/$1/cli/normfuse PYTHONPATH=$PWD/build/python \
-    pytest -q -p no:cacheprovider tests/python/test_cli*.py -k 'not huge_checkpoint and not memory'
+    pytest -q -p no:cacheprovider tests/python/test_cli*.py \
+    -k 'not huge_checkpoint and not memory and not packages_targets'
 }
