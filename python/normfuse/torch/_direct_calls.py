@@ -8,10 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
-from torch._inductor.codegen.custom_extern_kernel_codegen import (
-    CUSTOM_EXTERN_KERNEL_CODEGEN,
-    CustomCodegen,
-)
 
 from normfuse._operators import OPERATORS
 
@@ -28,6 +24,13 @@ def _write_call(node: Any, write_line: Callable[[str], None]) -> None:
 
 
 def register() -> None:
+    try:
+        from torch._inductor.codegen.custom_extern_kernel_codegen import (
+            CUSTOM_EXTERN_KERNEL_CODEGEN,
+            CustomCodegen,
+        )
+    except ModuleNotFoundError:  # PyTorch 2.10 has no such hook, so its code calls the operators.
+        return
     for op in OPERATORS.values():
         if op.rows_input:
             name = f"torch.ops.normfuse.{op.function}.default"
