@@ -5,6 +5,11 @@ from torch.autograd import forward_ad
 from torch.utils._device import DeviceContext
 
 
+def is_exporting() -> bool:
+    # The Dynamo of PyTorch 2.10 takes the function to be always true, and 2.16 lacks the flag.
+    return getattr(torch.compiler, "_is_exporting_flag", True) and torch.compiler.is_exporting()
+
+
 def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 

@@ -10,7 +10,7 @@ from torch.compiler import is_dynamo_compiling
 from normfuse import _core
 from normfuse._operators import OPERATORS
 from normfuse._torch.library import overload_of
-from normfuse.torch._modes import is_in_a_function_mode, is_in_a_mode, is_transformed
+from normfuse.torch._modes import is_exporting, is_in_a_function_mode, is_in_a_mode, is_transformed
 from normfuse.torch._pins import Pin, first_change
 from normfuse.torch._probe import Findings, Formula
 
@@ -57,8 +57,7 @@ class NormKernel:
             return None
         weight, bias = self.weights(module)
         if (
-            # Older versions of Dynamo take `is_exporting()` to be always true.
-            torch.compiler._is_exporting_flag
+            is_exporting()
             or is_transformed()
             or is_in_a_function_mode()
             or not all(t is None or _is_ordinary(t) for t in (x, weight, bias))
