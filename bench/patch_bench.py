@@ -15,12 +15,16 @@ import torch
 import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
+from torch._inductor import config
 from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 import normfuse
 import normfuse.torch
 
-ROUNDS = 21
+# Inductor's test of the compiler can fail under conda, and it then silently writes scalar code.
+config.cpp.vec_isa_ok = True
+
+ROUNDS = 61
 SECONDS_PER_TURN = 0.01
 DTYPES = (torch.float32, torch.bfloat16)
 WIDTH = 768

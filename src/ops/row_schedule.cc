@@ -14,6 +14,9 @@
 namespace normfuse {
 namespace {
 
+// Half of the usual. In a model the rows lie in the caches of the threads that wrote them, and one
+// thread would have to fetch them all.
+constexpr double kLeastRowBytesPerThread = kLeastBytesPerThread / 2;
 // SplitD meets its threads twice per row.
 constexpr double kLeastSplitBytesPerThread = 2 * kLeastBytesPerThread;
 constexpr double kLeastSummedBytesPerThread = 128 << 10;
@@ -37,7 +40,7 @@ int threads_for(TilingMode mode, const RowWork& work, int available) {
   if (mode == TilingMode::split_d) {
     return threads_worth(row_bytes(work), kLeastSplitBytesPerThread, available);
   }
-  return threads_worth(total_bytes(work), kLeastBytesPerThread,
+  return threads_worth(total_bytes(work), kLeastRowBytesPerThread,
                        std::min<std::int64_t>(available, row_parts(work)));
 }
 
