@@ -15,14 +15,11 @@ import torch
 import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
-from torch._inductor import config
+from torch._inductor.cpu_vec_isa import pick_vec_isa
 from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 import normfuse
 import normfuse.torch
-
-# Inductor's test of the compiler can fail under conda, and it then silently writes scalar code.
-config.cpp.vec_isa_ok = True
 
 ROUNDS = 61
 SECONDS_PER_TURN = 0.01
@@ -88,6 +85,8 @@ def add_and_layer_norm(a: Tensor, b: Tensor, weight: Tensor) -> tuple[Tensor, ..
 
 
 def race_backends(title: str, theirs: Any, ours: Any, *inputs: Any) -> None:
+    if not pick_vec_isa():
+        raise SystemExit("This Inductor writes scalar code, as conda's does. Use pip's PyTorch.")
     torch.compiler.reset()
     race(
         title,
