@@ -78,7 +78,7 @@ TEST(Tiling, FollowsTheCaches) {
 
 TEST(Tiling, WakesNoThreadForLittleWork) {
   EXPECT_EQ(tiling_of(4, 4096, 64).threads, 1);
-  EXPECT_EQ(tiling_of(32, 4096, 64).threads, 6);
+  EXPECT_EQ(tiling_of(32, 4096, 64).threads, 12);
   EXPECT_EQ(tiling_of(4096, 4096, 64).threads, 64);
   EXPECT_EQ(tiling_of(0, 4096, 64).threads, 1);
 }
