@@ -1,6 +1,6 @@
 """`patch` and the compile backend against PyTorch itself, taking turns.
 
-python bench/patch_bench.py [calls] [fusions] [models] [compiled]
+python bench/patch_bench.py [calls] [models] [fusions] [compiled]
 """
 
 import argparse
@@ -133,7 +133,7 @@ def compiled() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (calls, fusions, models, compiled)}
+    parts = {part.__name__: part for part in (calls, models, fusions, compiled)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", choices=[*parts, []])
     for name in parser.parse_args().parts or parts:

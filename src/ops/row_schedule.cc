@@ -14,8 +14,8 @@
 namespace normfuse {
 namespace {
 
-// Half of the usual. In a model the rows lie in the caches of the threads that wrote them, and one
-// thread would have to fetch them all.
+// Norms take threads sooner than other operators: in a model their rows lie in the caches of the
+// threads that wrote them, and a lone thread would have to fetch them all.
 constexpr double kLeastRowBytesPerThread = kLeastBytesPerThread / 2;
 // SplitD meets its threads twice per row.
 constexpr double kLeastSplitBytesPerThread = 2 * kLeastBytesPerThread;

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -450,6 +451,18 @@ def calls(function, *inputs):
         result = function(*inputs)
     events = (event.name.partition("normfuse::")[2] for event in profile.function_events)
     return result, Counter(filter(None, events))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="its Inductor may have no hook for that")
+def test_inductors_code_skips_the_dispatcher():
+    function = torch.compile(lambda a, b, w: rms(a + b, w), backend="normfuse")
+    a, b, w = operands()
+    function(a, b, w)
+    overload = torch.ops.normfuse.add_rms_norm.default
+    with mock.patch.object(overload, "kernel", wraps=overload.kernel) as kernel:
+        y = function(a, b, w)
+    assert kernel.call_count == 1
+    assert_same(y, rms(a + b, w))
 
 
 def test_caches_keep_the_backends_apart():

@@ -34,10 +34,13 @@ def test_the_python_package_has_the_command():
     assert printed == f"normfuse {normfuse.__version__}\n"
 
 
-def test_ops_and_describe(cli):
+def test_ops_describe_and_info(cli):
     assert cli.json("ops")[0]["name"] == cli("ops").split()[0] == "AddRmsNormCast"
     assert [port["name"] for port in cli.json("describe RmsNorm")["inputs"]] == ["x", "gamma"]
     assert re.search(r"rounding +unfused, llama or once +unfused", cli("describe RmsNorm"))
+    targets = cli.json("info")["targets"]
+    assert targets[0] in cli("info")
+    assert targets[-1] == "scalar"
 
 
 def test_info_lists_the_packages_targets(cli):
