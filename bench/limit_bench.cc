@@ -49,6 +49,7 @@ Shape beyond_cache() { return {std::max<std::int64_t>(8192, caches().last_level 
 void add_operator(const std::string& op, DType dtype, int threads) {
   for (const Shape shape : {Shape{1, 4096}, Shape{32, 4096}, Shape{512, 4096}, Shape{512, 4099},
                             Shape{16384, 128}, Shape{2, 1048576}, beyond_cache()}) {
+    if (op.find("Rope") != std::string::npos && shape.cols % 2 != 0) continue;
     add(concat("limit/", op, "/", dtype, "/", shape.name()), threads,
         [=](benchmark::State& state) { against_limit(state, op, dtype, shape, {}); });
   }
@@ -73,7 +74,8 @@ void add_limit_benchmarks() {
       add_rounding(Rounding::once, dtype, threads);
     }
     for (const char* op : {"AddRmsNorm", "RmsNorm", "LayerNorm", "AddLayerNorm", "RmsNormGrad",
-                           "LayerNormGrad", "GatedRmsNorm"}) {
+                           "LayerNormGrad", "GatedRmsNorm", "GatedRmsNormGrad", "GatedActivation",
+                           "GatedActivationGrad", "Rope", "RopeGrad", "RmsNormRope"}) {
       for (const DType dtype : {DType::bfloat16, DType::float16, DType::float32}) {
         add_operator(op, dtype, threads);
       }

@@ -97,7 +97,7 @@ def main() -> None:
         old, new = (statistics.median(times[which][index] for times in rounds) for which in (0, 1))
         ratio = statistics.median(first[index] / second[index] for first, second in rounds)
         print(f"{title}: {old * 1e3:.1f} ms before, {new * 1e3:.1f} ms after, {ratio:.2f}x as fast")
-    print("Norms are a small part of a model, so expect a few percent end to end.")
+    print("Matrix products take most of the time, so expect a tenth end to end at best.")
 
 
 if __name__ == "__main__":

@@ -35,9 +35,12 @@ add_executable(normfuse_tests convert_test.cc)
 compile_together(normfuse_tests kernels
   arithmetic_test.cc
   digest_test.cc
+  gated_activation_test.cc
   gated_rms_norm_test.cc
   gradient_test.cc
   reference_test.cc
+  interleave_rope_test.cc
+  mixed_norms_test.cc
   rope_test.cc
   row_binding_test.cc
   same_bits_test.cc

@@ -64,6 +64,10 @@ class Calls {
     } else if (op_ == "InterleaveRope") {
       const TensorDesc angles{dtype_, {2, 1, 5, 70}};
       all.push_back({{make({dtype_, {2, 3, 5, 70}}), make(angles, {1}), make(angles, {1})}});
+    } else if (op_.find("Rope") != std::string::npos) {
+      add_rotations();
+    } else if (op_.starts_with("GatedActivation")) {
+      add_activations();
     } else {
       add_norms();
     }
@@ -123,6 +127,11 @@ class Calls {
       call.inputs.push_back(make({weights, row}));
       call.inputs.push_back(is_bare ? GuardedTensor() : other);
     }
+    if (op_ == "GatedRmsNormGrad") {
+      call.inputs.back() = make({needed, shape}, {12});
+      std::ranges::rotate(call.inputs.begin() + 2, call.inputs.end() - 1, call.inputs.end());
+      return add_gated(call.inputs);
+    }
     if (rounding_ != "-") call.attributes.emplace_back("rounding", rounding_);
     if (op_ == "GatedRmsNorm")
       return add_gated({x, make({needed, shape}, {12}), make({weights, row})});
@@ -136,8 +145,34 @@ class Calls {
     // Each shape and spread takes the next activation, which keeps the run under QEMU short.
     const auto activation = static_cast<Activation>(all.size() / 2 % 4);
     for (const GateOrder order : {GateOrder::after, GateOrder::before})
-      all.push_back(
-          {inputs, {{"rounding", rounding_}, {"order", order}, {"activation", activation}}});
+      add_call(inputs, {{"order", order}, {"activation", activation}});
+  }
+
+  void add_call(const Tensors& inputs, Attributes attributes) {
+    if (rounding_ != "-") attributes.emplace_back("rounding", rounding_);
+    all.push_back({inputs, attributes});
+  }
+
+  void add_activations() {
+    for (const Activation activation : kActivations) {
+      for (const double scale : {0x1p-15, 12.0, 200.0}) {
+        Tensors inputs{make({dtype_, {3, 171}}, {scale, 0, true}), make({dtype_, {3, 171}})};
+        if (op_.ends_with("Grad")) inputs.insert(inputs.begin(), make({dtype_, {3, 171}}));
+        add_call(inputs, {{"activation", activation}});
+      }
+    }
+  }
+
+  void add_rotations() {
+    for (const RopeStyle style : {RopeStyle::half, RopeStyle::pairs}) {
+      for (const TensorDesc& angles :
+           {TensorDesc{dtype_, {5, 70}}, TensorDesc{DType::float32, {5, 35}}}) {
+        Tensors inputs{make({dtype_, {3, 5, 75}}, {4, 0, true}), make(angles, {1}),
+                       make(angles, {1})};
+        if (op_ == "RmsNormRope") inputs.insert(inputs.begin() + 1, make({angles.dtype, {75}}));
+        add_call(inputs, {{"style", style}, {"rotary_dim", 70}});
+      }
+    }
   }
 
   void add_casts() {

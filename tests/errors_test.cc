@@ -141,7 +141,7 @@ TEST(FamilyErrors, ArgumentsThatDisagree) {
   const TensorDesc statistic{DType::float32, {2, 3, 1}};
   const ErrorCode shape = ErrorCode::invalid_shape;
   const ErrorCode attribute = ErrorCode::invalid_attribute;
-  EXPECT_TRUE(refuses("RmsNorm", {x, rows}, {{"axes", 1}}, shape, "rank 1 to agree with axes"));
+  EXPECT_TRUE(refuses("RmsNorm", {x, rows}, {{"axes", 3}}, shape, "rank 3 to agree with axes"));
   EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"axes", 4}}, shape, "too few axes"));
   EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"axes", 0}}, attribute, "at least 1"));
   EXPECT_TRUE(refuses("RmsNorm", {x, {}}, {{"gamma_offset", 1}}, attribute, "there is no gamma"));

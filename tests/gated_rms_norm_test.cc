@@ -10,8 +10,6 @@ namespace {
 using testing::DoubleNear;
 using testing::Pointwise;
 
-const std::vector<Activation> kActivations{Activation::silu, Activation::sigmoid, Activation::gelu,
-                                           Activation::gelu_tanh};
 const std::vector<GateOrder> kOrders{GateOrder::after, GateOrder::before};
 
 Problem gated(const Dims& shape, const std::vector<double>& x, const std::vector<double>& gate,
@@ -201,6 +199,37 @@ TEST(GatedRmsNorm, InPlaceAndOnViews) {
                        random_tensor({DType::float16, {600}, {-2}}, 3)},
                       {.order = order},
                       "GatedRmsNorm"});
+  }
+}
+
+TEST(GatedRmsNormGrad, GroupsKeepTheirGradientsApart) {
+  Problem problem = random_problem("GatedRmsNormGrad", DType::float32, {2, 2},
+                                   {.order = GateOrder::before}, false);
+  problem.inputs[0].fill({1, 0, 0, 0});
+  problem.inputs[1].fill({1, 2, 30, 40});
+  problem.inputs[2].fill({1});
+  set_statistics(problem);
+  EXPECT_THAT(check_everywhere(problem)[0].values(),
+              Pointwise(DoubleNear(2e-6), {0.505964, -0.252982, 0.0, 0.0}));
+}
+
+TEST(GatedRmsNormGrad, EveryOrderActivationAndMixOfDTypes) {
+  std::int64_t cols = 1;
+  for (const DType dtype : kFloatTypes) {
+    for (const GateOrder order : kOrders) {
+      for (const Activation activation : kActivations) {
+        cols = cols * 37 % 1091;
+        Problem problem =
+            random_problem("GatedRmsNormGrad", dtype, {19, cols},
+                           {.order = order, .activation = activation}, cols % 4 != 0, 3);
+        check_everywhere(problem);
+        problem.inputs[0] = random_tensor({kFloatTypes[cols % 3], {19, cols}}, 1);
+        problem.inputs[2] = random_tensor({kFloatTypes[cols / 3 % 3], {19, cols}}, 2, 3);
+        set_statistics(problem);
+        EXPECT_TRUE(same_bits(bits_of(check_everywhere(problem)),
+                              bits_of(problem.run({.streaming = true}))));
+      }
+    }
   }
 }
 

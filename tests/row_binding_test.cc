@@ -22,13 +22,14 @@ TEST(RowBinding, RefusesWhatTheFormulaWouldIgnore) {
 }
 
 TEST(RowBinding, RefusesACallThatTheGeneralFormLacks) {
-  register_operator(on_rows(bare_norm("binding_Wide").input(gamma_of("x").dtypes({DType::float16})),
-                            cpu::kRmsNorm));
+  register_operator(
+      on_rows(bare_norm("binding_Wide").input(like("x", "up", "").dtypes({DType::float16})),
+              cpu::kGatedActivation));
   const TensorDesc x{DType::bfloat16, {2, 8}};
-  EXPECT_EQ(Plan("binding_Wide", {x, {DType::bfloat16, {8}}}).tiling().cols, 8);
+  EXPECT_EQ(Plan("binding_Wide", {x, x}).tiling().cols, 16);
   EXPECT_TRUE(refused(
       [&] {
-        Plan("binding_Wide", {x, {DType::float16, {8}}});
+        Plan("binding_Wide", {x, {DType::float16, {2, 8}}});
       },
       ErrorCode::invalid_prototype, "general form"));
 }

@@ -20,32 +20,19 @@ enum class Rounding : std::uint8_t {
 
 NORMFUSE_API std::string_view name_of(Rounding rounding) noexcept;
 
-/// What is done to a gate.
-enum class Activation : std::uint8_t {
-  silu,
-  sigmoid,
-  gelu,       ///< With erf.
-  gelu_tanh,  ///< The approximation with tanh.
-};
-
-NORMFUSE_API std::string_view name_of(Activation activation) noexcept;
-
-/// Where a gated norm multiplies by its gate.
-enum class GateOrder : std::uint8_t {
-  after,   ///< The norm's result, as Qwen3-Next does.
-  before,  ///< The norm's input, as Mamba2 does.
-};
-
-NORMFUSE_API std::string_view name_of(GateOrder order) noexcept;
-
 // Each norm's options convert to Attributes, so that they serve a Plan too. `axes` is how many
-// trailing axes are normalised: by default the weights' rank, or 1 without any.
+// trailing axes are normalised: by default the weights' rank, or 1 without any. If it is given,
+// the weights may have more axes in front, which broadcast against x's. `dtype` is y's, if that is
+// not x's.
 
 struct NORMFUSE_API AddRmsNormOptions {
   double epsilon = 1e-6;
   Rounding rounding = Rounding::unfused;
   /// Added to gamma in float32; Gemma uses 1.
   double gamma_offset = 0;
+  /// AddRmsNormCast refuses these two.
+  std::optional<int> axes{};
+  std::optional<DType> dtype{};
 
   operator Attributes() const;
 };
@@ -55,18 +42,6 @@ struct NORMFUSE_API RmsNormOptions {
   Rounding rounding = Rounding::unfused;
   double gamma_offset = 0;
   std::optional<int> axes{};
-
-  operator Attributes() const;
-};
-
-struct NORMFUSE_API GatedRmsNormOptions {
-  double epsilon = 1e-6;
-  GateOrder order = GateOrder::after;
-  Activation activation = Activation::silu;
-  Rounding rounding = Rounding::unfused;
-  /// If it is given, gamma may have more axes than that, which broadcast against x's.
-  std::optional<int> axes{};
-  /// y's, if it is not x's.
   std::optional<DType> dtype{};
 
   operator Attributes() const;
@@ -75,6 +50,8 @@ struct NORMFUSE_API GatedRmsNormOptions {
 struct NORMFUSE_API LayerNormOptions {
   double epsilon = 1e-5;
   std::optional<int> axes{};
+  double gamma_offset = 0;
+  std::optional<DType> dtype{};
 
   operator Attributes() const;
 };
@@ -83,6 +60,9 @@ struct NORMFUSE_API AddLayerNormOptions {
   double epsilon = 1e-5;
   /// `unfused` normalises the rounded sum, and `once` the sum itself.
   Rounding rounding = Rounding::unfused;
+  double gamma_offset = 0;
+  std::optional<int> axes{};
+  std::optional<DType> dtype{};
 
   operator Attributes() const;
 };
@@ -102,12 +82,14 @@ struct NORMFUSE_API RmsNormGradOptions {
 
 struct NORMFUSE_API LayerNormGradOptions {
   std::optional<int> axes{};
+  double gamma_offset = 0;
 
   operator Attributes() const;
 };
 
-// In the results, y and x have the activation's dtype. `mean` and `rstd` have one float32 per row,
-// and the weights' gradients are float32. `x` is the sum, and so the next residual.
+// In the results, y and x have the activation's dtype, or float32 if two addends' differ. `mean`
+// and `rstd` have one float32 per row, and the weights' gradients are float32. `x` is the sum, and
+// so the next residual.
 
 struct AddRmsNormCastResult {
   Tensor y1;  ///< In float32.
@@ -166,11 +148,6 @@ NORMFUSE_API AddRmsNormResult add_rms_norm(const ConstTensorView& x1, const Cons
 
 NORMFUSE_API RmsNormResult rms_norm(const ConstTensorView& x, const ConstTensorView& gamma = {},
                                     const RmsNormOptions& options = {});
-
-/// RMS-normalises x, and multiplies by the activated gate after that or before.
-NORMFUSE_API RmsNormResult gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
-                                          const ConstTensorView& gamma = {},
-                                          const GatedRmsNormOptions& options = {});
 
 NORMFUSE_API LayerNormResult layer_norm(const ConstTensorView& x, const ConstTensorView& gamma = {},
                                         const ConstTensorView& beta = {},

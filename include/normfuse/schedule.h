@@ -37,7 +37,7 @@ enum class Pass : std::uint8_t {
   narrow_chains,     ///< Tier A: computes in 16 bits what lies between two casts.
   merge_casts,       ///< Tier B: repeated casts of one value become one.
   fold_casts,        ///< Tier C: an operator's own loads and stores convert.
-  fuse_norms,        ///< Add, a norm and Cast become one operator.
+  fuse_norms,        ///< Add, a norm and Cast, or a norm and Rope, become one operator.
   tile_chains,       ///< Tier B: elementwise nodes run together, a tile at a time.
 };
 

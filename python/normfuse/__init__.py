@@ -13,13 +13,17 @@ from normfuse._functions import (
     add_rms_norm_,
     add_rms_norm_cast,
     cast,
-    gated_rms_norm,
-    interleave_rope,
     layer_norm,
     layer_norm_grad,
     rms_norm,
     rms_norm_grad,
     trans_data,
+)
+from normfuse._gates import (
+    gated_activation,
+    gated_activation_grad,
+    gated_rms_norm,
+    gated_rms_norm_grad,
 )
 from normfuse._graph import CompiledGraph, Graph, passes
 from normfuse._operators import SKIP
@@ -27,11 +31,14 @@ from normfuse._results import (
     AddLayerNormResult,
     AddRmsNormCastResult,
     AddRmsNormResult,
+    GatedActivationGradResult,
+    GatedRmsNormGradResult,
     LayerNormGradResult,
     LayerNormResult,
     RmsNormGradResult,
     RmsNormResult,
 )
+from normfuse._rotations import interleave_rope, rms_norm_rope, rope, rope_grad
 
 __all__ = [
     "SKIP",
@@ -39,6 +46,8 @@ __all__ = [
     "AddRmsNormCastResult",
     "AddRmsNormResult",
     "CompiledGraph",
+    "GatedActivationGradResult",
+    "GatedRmsNormGradResult",
     "Graph",
     "LayerNormGradResult",
     "LayerNormResult",
@@ -55,7 +64,10 @@ __all__ = [
     "add_rms_norm_cast",
     "cast",
     "devices",
+    "gated_activation",
+    "gated_activation_grad",
     "gated_rms_norm",
+    "gated_rms_norm_grad",
     "get_num_threads",
     "interleave_rope",
     "layer_norm",
@@ -64,6 +76,9 @@ __all__ = [
     "release_memory",
     "rms_norm",
     "rms_norm_grad",
+    "rms_norm_rope",
+    "rope",
+    "rope_grad",
     "set_num_threads",
     "targets",
     "trans_data",

@@ -10,11 +10,13 @@ class Operator:
         inputs: Sequence[str],
         attributes: Sequence[tuple[str, str, bool]],
         outputs: Sequence[tuple[str, bool]],
+        least_arguments: int,
         skip: object,
         /,
     ) -> None:
         """Attributes have a name, a type's name, and whether None will do. `src` is the first
         input's format. Outputs have a name, and whether `skip` may stand for them in `out`.
+        A kernel's arguments after the first `least_arguments` may be left off.
         """
 
     def call(
@@ -31,29 +33,32 @@ class Operator:
     def call_as_overload(self, dispatcher: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """Runs the kernel if that is all that `dispatcher` would do, and else calls it."""
 
-class ModuleNorm:
+class ModuleKernel:
     def __init__(
         self,
         op: str,
-        output_count: int,
         attributes: dict[str, Any],
+        roles: str,
         row: Sequence[int],
-        admitted: Sequence[tuple[Any, Any, Any]],
-        takes_any_strides: bool,
+        admitted: Sequence[Sequence[Any]],
+        layout: str,
         /,
     ) -> None:
-        """`admitted` has the dtypes of x, the weight and the bias, with None for an absent one."""
+        """`roles` has a letter for each input: "x" for those with the first's shape, which ends in
+        `row`, "w" for weights of that shape, and "a" for angles. `admitted` has sets of their
+        dtypes, with None for an absent one. `layout` is that of y for an x with permuted axes.
+        """
 
-    def call(self, x: Any, weight: Any, bias: Any, /) -> Any:
+    def call(self, inputs: tuple[Any, ...], /) -> Any:
         """Returns y. Or None, if there is an objection, a watcher or a layout to see to; or else
         NotImplemented, if there is a gradient.
         """
 
-    def objection(self, x: Any, weight: Any, bias: Any, /) -> str:
+    def objection(self, inputs: tuple[Any, ...], /) -> str:
         """Why the kernel cannot take these, or nothing."""
 
-    def run(self, x: Any, weight: Any, bias: Any, with_statistics: bool, /) -> list[Any]:
-        """The outputs, dense, whatever may be watching."""
+    def run(self, inputs: tuple[Any, ...], with_statistics: bool, /) -> list[Any]:
+        """The outputs, whatever may be watching. y is dense if it cannot have the `layout`."""
 
 class GraphBuilder:
     def copy(self) -> GraphBuilder: ...

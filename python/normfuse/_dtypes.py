@@ -43,3 +43,7 @@ def numpy_bfloat16() -> np.dtype[Any]:
         raise TypeError("NumPy has bfloat16 only with ml_dtypes: pip install ml_dtypes") from error
     dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     return dtype
+
+
+def optional_name_of(dtype: Any) -> str | None:
+    return None if dtype is None else name_of(dtype)

@@ -1,9 +1,9 @@
-"""A function per operator."""
+"""A function for each norm, cast and layout."""
 
 from typing import Any, Literal
 
 from normfuse._call import call
-from normfuse._dtypes import name_of
+from normfuse._dtypes import name_of, optional_name_of
 from normfuse._results import (
     AddLayerNormResult,
     AddRmsNormCastResult,
@@ -18,7 +18,6 @@ Array = Any
 """A NumPy array, a PyTorch tensor, or anything with DLPack."""
 Outputs = tuple[Array | None, ...]
 Rounding = Literal["unfused", "llama", "once"]
-Activation = Literal["silu", "sigmoid", "gelu", "gelu_tanh"]
 CastMode = Literal["none", "rint", "floor", "ceil", "round", "trunc", "odd"]
 Format = Literal["ND", "NCHW", "NHWC", "NC1HWC0"]
 
@@ -67,9 +66,14 @@ def add_rms_norm(
     *,
     rounding: Rounding = "unfused",
     gamma_offset: float = 0.0,
+    axes: int | None = None,
+    dtype: Any = None,
     out: Outputs | None = None,
 ) -> AddRmsNormResult:
-    """`add_rms_norm_cast` without y1, and for float32 too. Returns y, rstd and the sum x."""
+    """`add_rms_norm_cast` without y1, and for float32 too. Returns y, rstd and the sum x.
+
+    If x1 and x2 differ in dtype, x and y are float32. `axes` and `dtype` are as in `rms_norm`.
+    """
     result: AddRmsNormResult = call(
         "AddRmsNorm",
         AddRmsNormResult,
@@ -78,6 +82,8 @@ def add_rms_norm(
         epsilon=epsilon,
         rounding=rounding,
         gamma_offset=gamma_offset,
+        axes=axes,
+        dtype=optional_name_of(dtype),
     )
     return result
 
@@ -101,6 +107,8 @@ def add_rms_norm_(
         epsilon=epsilon,
         rounding=rounding,
         gamma_offset=gamma_offset,
+        axes=None,
+        dtype=None,
     )
     return result
 
@@ -113,12 +121,14 @@ def rms_norm(
     axes: int | None = None,
     rounding: Rounding = "unfused",
     gamma_offset: float = 0.0,
+    dtype: Any = None,
     out: Outputs | None = None,
 ) -> RmsNormResult:
     """Divide each row by its root mean square, and multiply by gamma. Returns y and rstd.
 
-    `axes` is how many trailing axes make a row: by default gamma's, or one. The other arguments
-    are those of `add_rms_norm_cast`.
+    `axes` is how many trailing axes make a row: by default gamma's, or one. If it is given,
+    gamma may have more axes in front, such as [heads, D], which broadcast against x's. `dtype` is
+    y's, if that is not x's. The other arguments are those of `add_rms_norm_cast`.
     """
     result: RmsNormResult = call(
         "RmsNorm",
@@ -129,46 +139,7 @@ def rms_norm(
         epsilon=epsilon,
         rounding=rounding,
         gamma_offset=gamma_offset,
-    )
-    return result
-
-
-def gated_rms_norm(
-    x: Array,
-    gate: Array,
-    gamma: Array | None = None,
-    epsilon: float = 1e-6,
-    *,
-    order: Literal["after", "before"] = "after",
-    activation: Activation = "silu",
-    rounding: Rounding = "unfused",
-    axes: int | None = None,
-    dtype: Any = None,
-    out: Outputs | None = None,
-) -> RmsNormResult:
-    """`rms_norm` with an activated gate. Returns y and rstd.
-
-    Args:
-        x, gamma, epsilon, rounding, out: As in `rms_norm`.
-        gate: With x's shape, in any of the three float dtypes.
-        order: "after" multiplies the norm's result by the gate, as Qwen3-Next does. "before"
-            multiplies its input, as Mamba2 does.
-        activation: What is done to the gate first.
-        axes: How many trailing axes make a row. If it is given, gamma may have more axes in front,
-            such as [groups, D], which broadcast against x's.
-        dtype: y's, if it is not x's.
-    """
-    result: RmsNormResult = call(
-        "GatedRmsNorm",
-        RmsNormResult,
-        (x, gate, gamma),
-        out,
-        epsilon=epsilon,
-        order=order,
-        activation=activation,
-        rounding=rounding,
-        axes=axes,
-        dtype=None if dtype is None else name_of(dtype),
+        dtype=optional_name_of(dtype),
     )
     return result
 
@@ -180,14 +151,23 @@ def layer_norm(
     epsilon: float = 1e-5,
     *,
     axes: int | None = None,
+    gamma_offset: float = 0.0,
+    dtype: Any = None,
     out: Outputs | None = None,
 ) -> LayerNormResult:
     """Centre each row, divide by its deviation, apply gamma and beta. Returns y, mean and rstd.
 
-    `axes` is how many trailing axes make a row: by default the weights', or one.
+    `axes`, `gamma_offset` and `dtype` are as in `rms_norm`.
     """
     result: LayerNormResult = call(
-        "LayerNorm", LayerNormResult, (x, gamma, beta), out, axes=axes, epsilon=epsilon
+        "LayerNorm",
+        LayerNormResult,
+        (x, gamma, beta),
+        out,
+        axes=axes,
+        epsilon=epsilon,
+        gamma_offset=gamma_offset,
+        dtype=optional_name_of(dtype),
     )
     return result
 
@@ -201,12 +181,15 @@ def add_layer_norm(
     *,
     bias: Array | None = None,
     rounding: Literal["unfused", "once"] = "unfused",
+    gamma_offset: float = 0.0,
+    axes: int | None = None,
+    dtype: Any = None,
     out: Outputs | None = None,
 ) -> AddLayerNormResult:
     """`layer_norm` of `(x1 + x2) + bias`. Returns y, mean, rstd and the sum x.
 
     bias has the shape of gamma or of x1. "unfused" normalises the rounded sum, and "once" the sum
-    itself.
+    itself. If x1 and x2 differ in dtype, x and y are float32.
     """
     result: AddLayerNormResult = call(
         "AddLayerNorm",
@@ -215,6 +198,9 @@ def add_layer_norm(
         out,
         epsilon=epsilon,
         rounding=rounding,
+        gamma_offset=gamma_offset,
+        axes=axes,
+        dtype=optional_name_of(dtype),
     )
     return result
 
@@ -232,7 +218,7 @@ def rms_norm_grad(
 ) -> RmsNormGradResult:
     """The gradients of the RMS norms, from the forward call's x and rstd. Returns dx and dgamma.
 
-    dy has x's dtype or float32. `dresidual`, the gradient of a sum, is added to dx.
+    `dresidual`, the gradient of a sum, is added to dx.
     """
     result: RmsNormGradResult = call(
         "RmsNormGrad",
@@ -254,11 +240,17 @@ def layer_norm_grad(
     *,
     dresidual: Array | None = None,
     axes: int | None = None,
+    gamma_offset: float = 0.0,
     out: Outputs | None = None,
 ) -> LayerNormGradResult:
     """The gradients of the LayerNorms, as in `rms_norm_grad`. Returns dx, dgamma and dbeta."""
     result: LayerNormGradResult = call(
-        "LayerNormGrad", LayerNormGradResult, (dy, x, mean, rstd, gamma, dresidual), out, axes=axes
+        "LayerNormGrad",
+        LayerNormGradResult,
+        (dy, x, mean, rstd, gamma, dresidual),
+        out,
+        axes=axes,
+        gamma_offset=gamma_offset,
     )
     return result
 
@@ -298,12 +290,3 @@ def trans_data(
     1-byte elements. Padding is zero.
     """
     return call("TransData", None, (x,), out, channels=channels, c0=c0, src=src, format=dst)
-
-
-def interleave_rope(x: Array, cos: Array, sin: Array, *, out: Array | None = None) -> Array:
-    """Rotary position embedding of x [B, N, S, D], whose pairs are neighbours.
-
-    cos and sin have x's shape, or 1 on any axis but the last. The result has the pairs' first
-    members in the first half of each row, and their second members in the other.
-    """
-    return call("InterleaveRope", None, (x, cos, sin), out)

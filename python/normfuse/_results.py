@@ -61,3 +61,18 @@ class LayerNormGradResult(NamedTuple):
     dx: Any
     dgamma: Any
     dbeta: Any
+
+
+class GatedActivationGradResult(NamedTuple):
+    """The gradients of gate and up."""
+
+    dgate: Any
+    dup: Any
+
+
+class GatedRmsNormGradResult(NamedTuple):
+    """The gradients of x and gate, and in float32 of gamma."""
+
+    dx: Any
+    dgate: Any
+    dgamma: Any

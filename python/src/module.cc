@@ -6,7 +6,7 @@
 
 #include "command_line.h"
 #include "graphs.h"
-#include "module_norm.h"
+#include "module_kernel.h"
 #include "numpy_arrays.h"
 #include "operator.h"
 #include "torch_tensors.h"
@@ -53,19 +53,18 @@ void define(nb::module_& module) {
   module.attr("version") = NORMFUSE_VERSION;
   nb::class_<Operator>(module, "Operator")
       .def(nb::init<std::string, std::vector<std::string>, const std::vector<Operator::Attribute>&,
-                    const std::vector<Operator::Output>&, nb::object>())
+                    const std::vector<Operator::Output>&, std::size_t, nb::object>())
       .def("call", &Operator::call, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("has_plain_tensors", &Operator::has_plain_tensors)
       .def("call_as_kernel", &Operator::call_as_kernel, nb::arg("arguments"),
            nb::arg("skipped") = 0)
       .def("call_as_overload", &Operator::call_as_overload);
-  const auto tensor = nb::arg().none();
-  nb::class_<ModuleNorm>(module, "ModuleNorm")
-      .def(nb::init<std::string, std::size_t, const nb::dict&, const std::vector<std::int64_t>&,
-                    const std::vector<ModuleNorm::TorchDTypes>&, bool>())
-      .def("call", &ModuleNorm::call, tensor, tensor, tensor)
-      .def("objection", &ModuleNorm::objection, tensor, tensor, tensor)
-      .def("run", &ModuleNorm::run, tensor, tensor, tensor, nb::arg());
+  nb::class_<ModuleKernel>(module, "ModuleKernel")
+      .def(nb::init<std::string, const nb::dict&, std::string, const std::vector<std::int64_t>&,
+                    const std::vector<std::vector<nb::object>>&, std::string_view>())
+      .def("call", &ModuleKernel::call)
+      .def("objection", &ModuleKernel::objection)
+      .def("run", &ModuleKernel::run);
   define_schedules(module);
   define_graphs(module);
   module.def("operators", operators);

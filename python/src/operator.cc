@@ -90,7 +90,7 @@ class Operator::Run {
 
   void read_attributes() {
     attributes_.reserve(op_.attributes_.size());
-    for (std::size_t i = 0; i < op_.attributes_.size(); ++i) {
+    for (std::size_t i = 0; i < given_.attributes.size(); ++i) {
       const AttributeSlot& slot = op_.attributes_[i];
       const Argument argument{op_.name_, slot.name, given_.attributes[i]};
       if (slot.may_be_none && argument.object.is_none()) continue;
@@ -152,8 +152,11 @@ class Operator::Run {
 
 Operator::Operator(std::string name, std::vector<std::string> inputs,
                    const std::vector<Attribute>& attributes, const std::vector<Output>& outputs,
-                   nb::object skip)
-    : name_(std::move(name)), inputs_(std::move(inputs)), skip_(std::move(skip)) {
+                   std::size_t least_arguments, nb::object skip)
+    : name_(std::move(name)),
+      inputs_(std::move(inputs)),
+      least_arguments_(least_arguments),
+      skip_(std::move(skip)) {
   if (inputs_.empty() || std::max({inputs_.size(), attributes.size(), outputs.size()}) > kMostPorts)
     fail(ErrorCode::unsupported, name_, " has too many arguments, or no input");
   for (const auto& [key, kind, may_be_none] : attributes)
@@ -217,7 +220,7 @@ bool Operator::has_plain_tensors(const nb::tuple& inputs) const {
 }
 
 nb::object Operator::call_as_kernel(const nb::args& arguments, std::int64_t skipped) {
-  if (arguments.size() != inputs_.size() + attributes_.size())
+  if (!takes(arguments.size()))
     fail(ErrorCode::missing_argument, name_, ": needs every input and attribute");
   Given given;
   given.skipped = static_cast<std::uint64_t>(skipped);
@@ -234,7 +237,7 @@ nb::object Operator::call_as_overload(nb::handle dispatcher, const nb::args& arg
                                       const nb::kwargs& keywords) {
   PyObject* skipped = keywords.empty() ? nullptr : PyDict_GetItemString(keywords.ptr(), "skipped");
   std::int64_t bits = 0;
-  if (arguments.size() == inputs_.size() + attributes_.size() &&
+  if (takes(arguments.size()) &&
       (keywords.empty() || (keywords.size() == 1 && skipped != nullptr && outputs_.size() > 1 &&
                             nb::try_cast(nb::handle(skipped), bits)))) {
     InlineVector<nb::handle, kMostPorts> inputs;

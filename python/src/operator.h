@@ -19,7 +19,7 @@ class Operator {
 
   Operator(std::string name, std::vector<std::string> inputs,
            const std::vector<Attribute>& attributes, const std::vector<Output>& outputs,
-           nb::object skip);
+           std::size_t least_arguments, nb::object skip);
 
   nb::object call(const nb::tuple& inputs, const nb::dict& attributes, nb::handle out,
                   nb::handle result_type);
@@ -49,9 +49,14 @@ class Operator {
   class Run;
 
   void collect(const nb::tuple& inputs, nb::handle out, Given& given) const;
+  bool takes(std::size_t arguments) const {
+    return arguments >= least_arguments_ && arguments <= inputs_.size() + attributes_.size();
+  }
 
   std::string name_;
   std::vector<std::string> inputs_;
+  /// The attributes after these have defaults in the schema.
+  std::size_t least_arguments_;
   std::vector<AttributeSlot> attributes_;
   std::vector<std::string> outputs_;
   std::uint64_t skippable_ = 0;

@@ -98,7 +98,8 @@ nb::object empty(const TensorDesc& desc) {
     strides[axis] = stride;
     stride *= std::max<std::int64_t>(desc.shape[axis], 1);
   }
-  return bound->empty_strided_cpu(tuple_of(desc.shape), tuple_of(strides), dtype);
+  return bound->empty_strided_cpu(tuple_of(desc.shape),
+                                  tuple_of(desc.strides.empty() ? strides : desc.strides), dtype);
 }
 
 // PyTorch's allocator neither asks for huge pages nor keeps any, and from this size on page faults

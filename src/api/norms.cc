@@ -1,67 +1,41 @@
 #include "normfuse/norms.h"
 
-#include <utility>
-
-#include "normfuse/call.h"
+#include "api/typed_calls.h"
 #include "ops/operators.h"
-#include "support/allocating.h"
 
 namespace normfuse {
-namespace {
-
-Attributes attributes_of(std::initializer_list<Attribute> always, std::optional<int> axes = {},
-                         std::optional<DType> dtype = {}) {
-  return allocating("the options", [&] {
-    Attributes attributes(always);
-    if (axes) attributes.emplace_back("axes", *axes);
-    if (dtype) attributes.emplace_back("dtype", *dtype);
-    return attributes;
-  });
-}
-
-template <class Result, std::size_t kCount>
-Result by_name(std::vector<Tensor> outputs) {
-  return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return Result{std::move(outputs[kIndex])...};
-  }
-  (std::make_index_sequence<kCount>());
-}
-
-}  // namespace
 
 AddRmsNormOptions::operator Attributes() const {
-  return attributes_of(
-      {{"epsilon", epsilon}, {"rounding", rounding}, {"gamma_offset", gamma_offset}});
+  return attributes_of("epsilon", epsilon, "rounding", rounding, "gamma_offset", gamma_offset,
+                       "axes", axes, "dtype", dtype);
 }
 
 RmsNormOptions::operator Attributes() const {
-  return attributes_of(
-      {{"epsilon", epsilon}, {"rounding", rounding}, {"gamma_offset", gamma_offset}}, axes);
-}
-
-GatedRmsNormOptions::operator Attributes() const {
-  return attributes_of(
-      {{"epsilon", epsilon}, {"order", order}, {"activation", activation}, {"rounding", rounding}},
-      axes, dtype);
+  return attributes_of("epsilon", epsilon, "rounding", rounding, "gamma_offset", gamma_offset,
+                       "axes", axes, "dtype", dtype);
 }
 
 LayerNormOptions::operator Attributes() const {
-  return attributes_of({{"epsilon", epsilon}}, axes);
+  return attributes_of("epsilon", epsilon, "axes", axes, "gamma_offset", gamma_offset, "dtype",
+                       dtype);
 }
 
 AddLayerNormOptions::operator Attributes() const {
-  return attributes_of({{"epsilon", epsilon}, {"rounding", rounding}});
+  return attributes_of("epsilon", epsilon, "rounding", rounding, "gamma_offset", gamma_offset,
+                       "axes", axes, "dtype", dtype);
 }
 
 LayerNormWithStrideOptions::operator Attributes() const {
-  return attributes_of({{"epsilon", epsilon}});
+  return attributes_of("epsilon", epsilon);
 }
 
 RmsNormGradOptions::operator Attributes() const {
-  return attributes_of({{"gamma_offset", gamma_offset}}, axes);
+  return attributes_of("gamma_offset", gamma_offset, "axes", axes);
 }
 
-LayerNormGradOptions::operator Attributes() const { return attributes_of({}, axes); }
+LayerNormGradOptions::operator Attributes() const {
+  return attributes_of("axes", axes, "gamma_offset", gamma_offset);
+}
 
 AddRmsNormCastResult add_rms_norm_cast(const ConstTensorView& x1, const ConstTensorView& x2,
                                        const ConstTensorView& gamma,
@@ -77,11 +51,6 @@ AddRmsNormResult add_rms_norm(const ConstTensorView& x1, const ConstTensorView& 
 RmsNormResult rms_norm(const ConstTensorView& x, const ConstTensorView& gamma,
                        const RmsNormOptions& options) {
   return by_name<RmsNormResult, 2>(call("RmsNorm", {x, gamma}, options));
-}
-
-RmsNormResult gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
-                             const ConstTensorView& gamma, const GatedRmsNormOptions& options) {
-  return by_name<RmsNormResult, 2>(call("GatedRmsNorm", {x, gate, gamma}, options));
 }
 
 LayerNormResult layer_norm(const ConstTensorView& x, const ConstTensorView& gamma,
@@ -113,7 +82,7 @@ LayerNormGradResult layer_norm_grad(const ConstTensorView& dy, const ConstTensor
 
 Tensor add_rms_norm_in_place(const TensorView& x1, const TensorView& x2,
                              const ConstTensorView& gamma, const AddRmsNormOptions& options) {
-  const TensorDesc desc = infer("AddRmsNorm", {x1.desc, x2.desc, gamma.desc})[1];
+  const TensorDesc desc = infer("AddRmsNorm", {x1.desc, x2.desc, gamma.desc}, options)[1];
   Tensor rstd(desc.dtype, desc.shape, desc.format, desc.device);
   call_into("AddRmsNorm", {x1, x2, gamma}, {x1, rstd, x2}, options);
   return rstd;
@@ -123,7 +92,7 @@ Tensor layer_norm_with_stride(const ConstTensorView& x, const ConstTensorView& g
                               const ConstTensorView& beta, const ConstTensorView& x_strides,
                               const ConstTensorView& x_offset,
                               const LayerNormWithStrideOptions& options) {
-  return std::move(call("LayerNormWithStride", {x, gamma, beta, x_strides, x_offset}, options)[0]);
+  return call_one("LayerNormWithStride", {x, gamma, beta, x_strides, x_offset}, options);
 }
 
 ConstTensorView detail::strided_view(const ConstTensorView& x, const ConstTensorView& x_strides,

@@ -4,9 +4,10 @@
 #include <string_view>
 
 #include "normfuse/elementwise.h"
-#include "normfuse/norms.h"
+#include "normfuse/gates.h"
 #include "normfuse/plan.h"
 #include "normfuse/prototype.h"
+#include "normfuse/rope.h"
 #include "normfuse/tensor.h"
 
 namespace normfuse {
@@ -41,6 +42,8 @@ std::string_view name_of(Activation activation) noexcept {
 }
 
 std::string_view name_of(GateOrder order) noexcept { return pick(order, "after", "before"); }
+
+std::string_view name_of(RopeStyle style) noexcept { return pick(style, "half", "pairs"); }
 
 std::string_view name_of(CastMode mode) noexcept {
   return pick(mode, "none", "rint", "floor", "ceil", "round", "trunc", "odd");

@@ -19,7 +19,7 @@ struct Variant : Both {
   static constexpr bool kPacked = kLayout != NormLayout::any;
   static constexpr bool kPlain = kLayout == NormLayout::plain;
   static constexpr formulas::Form kForm =
-      (kPlain ? Both::Fast::kPlain : Both::Fast::kGeneral).with_x(kSource);
+      (kPlain ? Both::Fast::kPlain : Both::Fast::kOnGpu).with_x(kSource);
 };
 
 /// One row of each operand, from a column on.

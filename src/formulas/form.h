@@ -2,18 +2,23 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
 #include <string_view>
 
-#include "normfuse/norms.h"
+#include "normfuse/gates.h"
+#include "normfuse/rope.h"
 
 /// For every function on lanes. Each must vanish into the loop that calls it.
+/// The second is for one that is too long to copy into every loop.
 #ifdef __CUDACC__
 #define NORMFUSE_INLINE __device__ __forceinline__
+#define NORMFUSE_APART __device__ __noinline__
 #else
 #define NORMFUSE_INLINE inline __attribute__((always_inline))
+#define NORMFUSE_APART inline __attribute__((noinline))
 #endif
 
 /// A formula's tensors, under the names of the prototype's ports. The first input is x.
@@ -36,7 +41,9 @@ inline constexpr Operand kMostOperands = 11;
 struct Statistic {
   bool is_centred;
   bool is_of_gradient;
+  bool exists = true;
 };
+inline constexpr Statistic kNoStatistic{false, false, false};
 /// The mean of `value` squared, or its mean and variance. `normalise` applies them.
 inline constexpr Statistic kMeanSquare{false, false};
 inline constexpr Statistic kMeanAndVariance{true, false};
@@ -50,6 +57,14 @@ enum class Extent : std::uint8_t {
   weights,    ///< One for each column, which all rows share.
   per_row,    ///< One float32 for each row.
   summed,     ///< One float32 for each column, to which every row adds.
+  angles,     ///< One for each column that is turned, or for each pair of them.
+};
+
+/// Which columns are partners, whose results each need the other's value.
+enum class Pairing : std::uint8_t {
+  none,
+  by_style,     ///< As the call's RopeStyle says, among its first `turned_cols`.
+  interleaved,  ///< Neighbours in x, whose results go to the row's two halves.
 };
 
 /// Where a pass gets x.
@@ -59,11 +74,16 @@ enum class Source : std::uint8_t {
   kept,  ///< From `source`, and stored at once, so that the later passes can read it.
 };
 
+/// The Rounding of a rotation that follows a norm, which has one of its own.
+enum class RopeRounding : std::uint8_t { once = std::uint8_t(Rounding::once) };
+
 // The attributes that choose a branch of a formula.
-inline constexpr std::size_t kChoices = 3;
+inline constexpr std::size_t kChoices = 5;
 constexpr std::size_t slot_of(Rounding /*choice*/) { return 0; }
 constexpr std::size_t slot_of(Activation /*choice*/) { return 1; }
 constexpr std::size_t slot_of(GateOrder /*choice*/) { return 2; }
+constexpr std::size_t slot_of(RopeStyle /*choice*/) { return 3; }
+constexpr std::size_t slot_of(RopeRounding /*choice*/) { return 4; }
 
 /// Adding it changes nothing, where +0 would change the sign of a zero.
 inline constexpr float kNothing = -0.0F;
@@ -72,6 +92,10 @@ inline constexpr float kNothing = -0.0F;
 struct Settings {
   constexpr bool is(auto choice) const { return choices[slot_of(choice)] == std::uint8_t(choice); }
   constexpr void choose(auto choice) { choices[slot_of(choice)] = std::uint8_t(choice); }
+  template <class Choice>
+  constexpr Choice chosen() const {
+    return Choice(choices[slot_of(Choice())]);
+  }
 
   std::array<std::uint8_t, kChoices> choices{};
   float epsilon = 0;
@@ -90,6 +114,9 @@ struct Facts {
   Settings settings{};
   /// Where rstd is: after the formula's own operands, so it is also their count.
   Operand rstd = 0;
+  /// For a formula with a Pairing.
+  std::size_t turned_cols = 0;
+  bool has_angle_per_pair = false;
 };
 
 /// A set of dtypes or of choices, as a bit for each.
@@ -101,6 +128,8 @@ inline constexpr Set kFloat32 = set_of(DType::float32);
 inline constexpr Set kAnyFloat = set_of(DType::float32, DType::float16, DType::bfloat16);
 /// x's dtype, whichever that is.
 inline constexpr Set kOwn = Set{1} << 31;
+/// Those that x holds exactly: any if it is float32, and else its own.
+inline constexpr Set kWithinOwn = Set{1} << 30;
 
 /// What a compiled loop may assume. For whatever is left open it has a branch, so a narrower form
 /// is faster and a wider one serves more calls. All forms give the same bits.
@@ -134,14 +163,21 @@ struct Form {
   /// Not to be compiled for a float32 x.
   constexpr Form in_16_bits() const {
     Form form = *this;
-    form.suits_float32 = false;
+    form.suits &= ~kFloat32;
+    return form;
+  }
+  constexpr Form in_float32() const {
+    Form form = *this;
+    form.suits = kFloat32;
     return form;
   }
 
   constexpr Set dtypes_of(Operand operand, DType own) const {
     const Set listed = dtypes[operand];
     if (listed == 0) return kAnyFloat | kAbsent;
-    return (listed & ~kOwn) | ((listed & kOwn) != 0 ? set_of(own) : 0);
+    if ((listed & kWithinOwn) != 0 && own == DType::float32) return (listed & kAbsent) | kAnyFloat;
+    return (listed & (kAnyFloat | kAbsent)) |
+           ((listed & (kOwn | kWithinOwn)) != 0 ? set_of(own) : 0);
   }
 
   /// Whether it suits the call, wherever x comes from.
@@ -172,15 +208,17 @@ struct Form {
   std::array<Set, kChoices> ruled_out{};
   Source source = Source::read;
   bool has_offset = true;
-  bool suits_float32 = true;
+  Set suits = kAnyFloat;
 };
 
 /// What a formula has unless it says otherwise.
 struct Formula {
   /// Whether it has a `source`, which gives x in calls where x is no input.
   static constexpr bool kMakesX = false;
-  /// The form that serves every call which the prototypes allow.
+  static constexpr Pairing kPairing = Pairing::none;
+  /// The form that serves every call which the prototypes allow, and the one that a GPU has.
   static constexpr Form kGeneral{};
+  static constexpr Form kOnGpu{};
   /// The tuned list: narrower forms of the pass that sums, and of the one that writes.
   static constexpr std::array<Form, 0> kTunedSums{};
   static constexpr std::array<Form, 0> kTunedWrites{};

@@ -21,6 +21,8 @@ struct OperandTable : Facts {
     return static_cast<std::int64_t>(size_of(dtypes[operand]));
   }
 
+  std::int64_t rows_per_weight_row() const { return rows == 0 ? 0 : rows / weight_rows; }
+
   bool is_input(Operand operand) const {
     return operand == kX ? source == Source::read : operand < first_output;
   }
@@ -41,8 +43,12 @@ struct OperandTable : Facts {
   /// Null for an operand that is left out.
   std::array<const TensorDesc*, kMostOperands> descs{};
   Operand first_output = 0;
-  /// The input whose shape and dtype x has.
+  /// The input whose shape x has.
   Operand lead = 0;
+  /// The axes in front of a row that are longer than 1, with the one to step along first.
+  InlineVector<std::size_t, kMaxRank> walk;
+  /// How many rows the summed outputs have. The walk finishes one before it starts the next.
+  std::int64_t weight_rows = 1;
   std::size_t row_axes = 0;
   std::int64_t rows = 0;
   std::int64_t cols = 0;

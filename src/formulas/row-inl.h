@@ -108,6 +108,14 @@ NORMFUSE_INLINE V normalise_and_weigh(const auto& row, const V& v) {
              load_gain<kGamma>(row));
 }
 
+/// A rotation's result, before its last rounding. `turned` is the partner's value, with its sign.
+template <Operand kCos, Operand kSin>
+NORMFUSE_INLINE V rotate(const auto& row, const V& own, const V& turned, bool rounds_once) {
+  const V along = to_float32(mul(own, load<kCos>(row)));
+  const V across = to_float32(mul(turned, load<kSin>(row)));
+  return rounds_once ? add(along, across) : add(row.rounded(along), row.rounded(across));
+}
+
 // The two ways in which a device enters a formula.
 
 template <class Row>

@@ -9,18 +9,21 @@ Prototype declare_add_layer_norm() {
   return on_rows(Prototype("AddLayerNorm", "Residual add and LayerNorm in one pass.")
                      .gradient("LayerNormGrad")
                      .devices({DeviceKind::cpu, DeviceKind::cuda})
-                     .input(activation("x1", "The first addend."))
-                     .input(like("x1", "x2", "The second addend."))
+                     .input(activation("x1", "The first addend.").in_rows("axes"))
+                     .input(second_addend())
                      .input(gamma_of("x1"))
                      .input(beta_of("x1"))
                      .input(PortRules::row_or_whole_of(
                          "x1", weights("x1", "bias", "A third addend.").optional()))
-                     .output(result({"x1", "x2"}, "y", "The result."))
+                     .output(in_named_dtype(of_sum("y", "The result.")))
                      .output(mean_of("x1").optional())
                      .output(rstd_of("x1").optional())
-                     .output(result({"x1", "x2"}, "x", "The sum, (x1 + x2) + bias.").optional())
+                     .output(of_sum("x", "The sum, (x1 + x2) + bias.").optional())
                      .attribute(epsilon_attribute(AddLayerNormOptions().epsilon))
-                     .attribute(rounding_attribute({Rounding::unfused, Rounding::once})),
+                     .attribute(rounding_attribute({Rounding::unfused, Rounding::once}))
+                     .attribute(gamma_offset_attribute())
+                     .attribute(axes_attribute())
+                     .attribute(dtype_attribute()),
                  cpu::kLayerNorm);
 }
 

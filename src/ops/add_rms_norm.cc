@@ -8,15 +8,17 @@ Prototype declare_add_rms_norm() {
   return on_rows(Prototype("AddRmsNorm", "Residual add and RMSNorm in one pass.")
                      .gradient("RmsNormGrad")
                      .devices({DeviceKind::cpu, DeviceKind::cuda})
-                     .input(activation("x1", "The first addend."))
-                     .input(like("x1", "x2", "The second addend."))
+                     .input(activation("x1", "The first addend.").in_rows("axes"))
+                     .input(second_addend())
                      .input(gamma_of("x1").dtypes_on(kAllProducts, {}))
-                     .output(result({"x1", "x2"}, "y", "The result."))
+                     .output(in_named_dtype(of_sum("y", "The result.")))
                      .output(rstd_of("x1").optional())
-                     .output(result({"x1", "x2"}, "x", "The sum, x1 + x2.").optional())
+                     .output(of_sum("x", "The sum, x1 + x2.").optional())
                      .attribute(epsilon_attribute(AddRmsNormOptions().epsilon))
                      .attribute(rounding_attribute())
-                     .attribute(gamma_offset_attribute()),
+                     .attribute(gamma_offset_attribute())
+                     .attribute(axes_attribute())
+                     .attribute(dtype_attribute()),
                  cpu::kRmsNorm);
 }
 

@@ -1,5 +1,6 @@
 // A formula with outputs that are summed over the rows, as the gradients of weights are. The rows
-// run band by band, in the order that weight_sums.h describes.
+// run band by band, in the order that weight_sums.h describes. Where weights differ by row, each
+// row of them has bands of its own.
 #include <algorithm>
 #include <cstdint>
 
@@ -18,20 +19,36 @@ class BandedKernel final : public RowKernel {
  public:
   BandedKernel(const RowCall& call, const PlanOptions& options)
       : RowKernel(call, options),
-        bands_(work_.rows),
+        weight_rows_(call.operands().weight_rows),
+        rows_each_(call.operands().rows_per_weight_row()),
+        bands_(rows_each_),
         summed_(call.operands().outputs(formulas::Extent::summed)),
         bytes_each_(WeightSums::size_bytes(bands_, work_.cols)) {}
 
   void run(InputData inputs, OutputData outputs, const Context& context) const override {
     const Addresses base = call_.addresses(inputs, outputs);
     if (engine_.schedule().strip_cols != 0 && run_in_strips(base, context)) return;
-    const Room room{sums_in(context), work_.cols};
-    parallel_ranges(context.pool, engine_.row_threads(), bands_.count, [&](auto first, auto last) {
-      for (std::int64_t band = first; band < last; ++band) run_band(band, base, room, context);
-      engine_.finish_thread();
-    });
-    parallel_ranges(context.pool, engine_.schedule().totalling_threads, work_.cols,
-                    [&](auto first, auto last) { total(room, first, last, base, 0); });
+    const auto room_of = [&](std::int64_t weight_row) {
+      return Room{sums_in(context) + weight_row * summed_.size() * bytes_each_, work_.cols};
+    };
+    parallel_ranges(context.pool, engine_.row_threads(), weight_rows_ * bands_.count,
+                    [&](auto first, auto last) {
+                      for (std::int64_t i = first; i < last; ++i) {
+                        const std::int64_t weight_row = i / bands_.count;
+                        run_band(weight_row * rows_each_, i % bands_.count, base,
+                                 room_of(weight_row), context);
+                      }
+                      engine_.finish_thread();
+                    });
+    parallel_ranges(context.pool, engine_.schedule().totalling_threads, weight_rows_ * work_.cols,
+                    [&](auto first, auto last) {
+                      while (first < last) {
+                        const std::int64_t start = first / work_.cols * work_.cols;
+                        const std::int64_t end = std::min(start + work_.cols, last);
+                        total(room_of(start / work_.cols), first - start, end - start, base, start);
+                        first = end;
+                      }
+                    });
   }
 
   // The workspace holds SplitD's sums, and then each summed output's.
@@ -67,16 +84,17 @@ class BandedKernel final : public RowKernel {
   // Adds up the room's columns [first, last), into the outputs from their column `shift` on.
   void total(Room room, std::int64_t first, std::int64_t last, const Addresses& base,
              std::int64_t shift) const {
-    const std::int64_t rows_in_last = work_.rows - (bands_.count - 1) * bands_.rows_each;
+    const std::int64_t rows_in_last = rows_each_ - (bands_.count - 1) * bands_.rows_each;
     for (std::size_t i = 0; i < summed_.size(); ++i) {
       sums_of(i, room).total(first, last, rows_in_last,
                              reinterpret_cast<float*>(base[summed_[i]]) + shift);
     }
   }
 
-  void run_band(std::int64_t band, const Addresses& base, Room room, const Context& context) const {
-    std::int64_t row = band * bands_.rows_each;
-    const std::int64_t last = std::min(row + bands_.rows_each, work_.rows);
+  void run_band(std::int64_t first_row, std::int64_t band, const Addresses& base, Room room,
+                const Context& context) const {
+    std::int64_t row = first_row + band * bands_.rows_each;
+    const std::int64_t last = std::min(row + bands_.rows_each, first_row + rows_each_);
     for (std::int64_t block = 0; row < last; ++block, row += Bands::kBlockRows) {
       engine_.run(start_block(base, room, band, block), row,
                   std::min(row + Bands::kBlockRows, last), context);
@@ -102,6 +120,9 @@ class BandedKernel final : public RowKernel {
     return true;
   }
 
+  std::int64_t weight_rows_;
+  /// That add to each of those.
+  std::int64_t rows_each_;
   Bands bands_;
   formulas::OperandList summed_;
   std::size_t bytes_each_;

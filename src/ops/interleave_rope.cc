@@ -1,7 +1,6 @@
-#include "cpu/layouts/rope.h"
 #include "ops/common.h"
 #include "ops/operators.h"
-#include "ops/traffic.h"
+#include "ops/row_kernel.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -32,27 +31,22 @@ void check_shapes(const Signature& call) {
   }
 }
 
-std::unique_ptr<const Kernel> plan_interleave_rope(const Signature& call,
-                                                   const PlanOptions& options) {
-  const SinglePass pass(call, options);
-  return std::make_unique<cpu::RopeKernel>(call.inputs(), pass.tiling, pass.target);
-}
-
 }  // namespace
 
 Prototype declare_interleave_rope() {
-  return Prototype("InterleaveRope",
-                   "Rotary position embedding, from neighbouring pairs to two halves.")
-      .planner(plan_interleave_rope)
-      .input(Port("x", "[B, N, S, D], with D even.")
-                 .dtypes(float_types())
-                 .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})
-                 .rank(4, 4)
-                 .dense_rows())
-      .input(Port("cos", "[B or 1, N or 1, S or 1, D].").dtype_of("x").rank(4, 4).dense_rows())
-      .input(Port("sin", "As cos.").dtype_of("x").shape_of("cos").dense_rows())
-      .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
-      .check_shapes(check_shapes);
+  return on_rows(
+      Prototype("InterleaveRope",
+                "Rotary position embedding, from neighbouring pairs to two halves.")
+          .input(Port("x", "[B, N, S, D], with D even.")
+                     .dtypes(float_types())
+                     .dtypes_on(kAllProducts, {DType::float16, DType::bfloat16})
+                     .rank(4, 4)
+                     .dense_rows())
+          .input(Port("cos", "[B or 1, N or 1, S or 1, D].").dtype_of("x").rank(4, 4).dense_rows())
+          .input(Port("sin", "As cos.").dtype_of("x").shape_of("cos").dense_rows())
+          .output(Port("y", "The result.").dtype_of("x").shape_of("x"))
+          .check_shapes(check_shapes),
+      cpu::kInterleaveRope);
 }
 
 }  // namespace normfuse

@@ -11,11 +11,14 @@ Prototype declare_layer_norm() {
                      .input(activation("x", "The rows.").in_rows("axes"))
                      .input(gamma_of("x").optional())
                      .input(beta_of("x").optional())
-                     .output(result({"x"}, "y", "The result."))
+                     .output(in_named_dtype(result({"x"}, "y", "The result.")))
                      .output(mean_of("x").optional())
                      .output(rstd_of("x").optional())
                      .attribute(epsilon_attribute(LayerNormOptions().epsilon))
-                     .attribute(axes_attribute()),
+                     .attribute(axes_attribute())
+                     .attribute(gamma_offset_attribute())
+                     .attribute(dtype_attribute())
+                     .check(check_gamma_offset),
                  cpu::kLayerNorm);
 }
 

@@ -5,18 +5,21 @@
 namespace normfuse {
 
 Prototype declare_layer_norm_grad() {
-  return on_rows(Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.")
-                     .input(output_gradient())
-                     .input(saved_input())
-                     .input(mean_of("x").any_strides())
-                     .input(rstd_of("x").any_strides())
-                     .input(gamma_of("x").optional())
-                     .input(residual_gradient())
-                     .output(input_gradient())
-                     .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
-                     .output(weight_gradient("x", "dbeta", "The gradient of beta."))
-                     .attribute(axes_attribute()),
-                 cpu::kLayerNormGrad);
+  return on_rows(
+      Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.")
+          .input(output_gradient())
+          .input(saved_input())
+          .input(mean_of("x").any_strides())
+          .input(rstd_of("x").any_strides())
+          .input(gamma_of("x").optional())
+          .input(residual_gradient())
+          .output(input_gradient())
+          .output(weight_gradient("x", "dgamma", "The gradient of gamma."))
+          .output(weight_gradient("x", "dbeta", "The gradient of a beta with gamma's shape."))
+          .attribute(axes_attribute())
+          .attribute(gamma_offset_attribute())
+          .check(check_gamma_offset),
+      cpu::kLayerNormGrad);
 }
 
 }  // namespace normfuse

@@ -4,6 +4,7 @@
 
 #include "core/layout.h"
 #include "ops/common.h"
+#include "prototype/rules.h"
 #include "support/fail.h"
 
 namespace normfuse {
@@ -15,12 +16,15 @@ Port statistic(const std::string& x, std::string name, std::string description) 
 
 }  // namespace
 
-Port activation(std::string name, std::string description) {
+Port elements(std::string name, std::string description) {
   return Port(std::move(name), std::move(description))
       .dtypes(float_types())
       .rank(1, kMaxRank)
-      .in_rows()
       .any_strides();
+}
+
+Port activation(std::string name, std::string description) {
+  return elements(std::move(name), std::move(description)).in_rows();
 }
 
 Port like(const std::string& x, std::string name, std::string description) {
@@ -30,16 +34,20 @@ Port like(const std::string& x, std::string name, std::string description) {
 Port weights(const std::string& x, std::string name, std::string description) {
   return Port(std::move(name), std::move(description))
       .dtype_of(x)
-      .dtypes({DType::float32})
+      .dtypes(float_types())
+      .dtypes_on(kAllProducts, {DType::float32})
       .trailing_axes_of(x)
       .any_strides();
 }
 
 Port gamma_of(const std::string& x) {
-  return weights(x, "gamma", "The weights. Their axes are the ones normalised.");
+  return PortRules::broadcasting(
+      weights(x, "gamma", "The weights. Their axes are the ones normalised."));
 }
 
-Port beta_of(const std::string& x) { return weights(x, "beta", "Added after gamma is applied."); }
+Port beta_of(const std::string& x) {
+  return PortRules::broadcasting(weights(x, "beta", "Added after gamma is applied."));
+}
 
 Port rstd_of(const std::string& x) {
   return statistic(x, "rstd", "The reciprocal of the root that each row is divided by.")
@@ -56,8 +64,25 @@ Port result(const std::vector<std::string>& inputs, std::string name, std::strin
       .may_overwrite(inputs);
 }
 
+Port in_named_dtype(Port output) {
+  return output.dtypes(float_types()).dtypes_on(kAllProducts, {}).dtype_named_by("dtype");
+}
+
+Port second_addend() {
+  return like("x1", "x2", "The second addend.").dtypes(float_types()).dtypes_on(kAllProducts, {});
+}
+
+Port of_sum(std::string name, std::string description) {
+  return PortRules::wide_enough_for("x2",
+                                    result({"x1", "x2"}, std::move(name), std::move(description))
+                                        .dtypes({DType::float32})
+                                        .dtypes_on(kAllProducts, {}));
+}
+
 Port output_gradient() {
-  return like("x", "dy", "The gradient of the result.").dtypes({DType::float32});
+  return like("x", "dy", "The gradient of the result.")
+      .dtypes(float_types())
+      .dtypes_on(kAllProducts, {DType::float32});
 }
 
 Port saved_input() { return activation("x", "What the forward call normalised.").in_rows("axes"); }
@@ -73,10 +98,10 @@ Port input_gradient() {
 }
 
 Port weight_gradient(const std::string& x, std::string name, std::string description) {
-  return Port(std::move(name), std::move(description))
-      .dtypes({DType::float32})
-      .trailing_axes_of(x)
-      .optional();
+  return PortRules::broadcasting(Port(std::move(name), std::move(description))
+                                     .dtypes({DType::float32})
+                                     .trailing_axes_of(x)
+                                     .optional());
 }
 
 AttributeSpec epsilon_attribute(double default_value) {
@@ -111,9 +136,22 @@ AttributeSpec dtype_attribute() {
       .optional();
 }
 
-void check_gamma_offset(const Signature& call, const TensorDesc& gamma) {
+AttributeSpec activation_attribute() {
+  using enum Activation;
+  return choice_attribute<Activation>("activation", "What is done to the gate.",
+                                      {silu, sigmoid, gelu, gelu_tanh})
+      .default_to(silu);
+}
+
+AttributeSpec order_attribute() {
+  return choice_attribute<GateOrder>("order", "Whether the gate comes after the norm.",
+                                     {GateOrder::after, GateOrder::before})
+      .default_to(GateOrder::after);
+}
+
+void check_gamma_offset(const Signature& call) {
   const auto offset = call.attribute<float>("gamma_offset");
-  if (offset != 0 && is_absent(gamma)) {
+  if (offset != 0 && is_absent(call.input("gamma"))) {
     fail(ErrorCode::invalid_attribute, call.op(), ": gamma_offset is ", offset,
          ", but must be 0 when there is no gamma");
   }

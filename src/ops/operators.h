@@ -13,7 +13,10 @@ Prototype declare_add_layer_norm();
 Prototype declare_add_rms_norm();
 Prototype declare_add_rms_norm_cast();
 Prototype declare_cast();
+Prototype declare_gated_activation();
+Prototype declare_gated_activation_grad();
 Prototype declare_gated_rms_norm();
+Prototype declare_gated_rms_norm_grad();
 Prototype declare_interleave_rope();
 Prototype declare_layer_norm();
 Prototype declare_layer_norm_grad();
@@ -21,6 +24,9 @@ Prototype declare_layer_norm_with_stride();
 Prototype declare_mul();
 Prototype declare_rms_norm();
 Prototype declare_rms_norm_grad();
+Prototype declare_rms_norm_rope();
+Prototype declare_rope();
+Prototype declare_rope_grad();
 Prototype declare_sub();
 Prototype declare_trans_data();
 
@@ -39,7 +45,13 @@ inline std::vector<Prototype> declare_built_ins() {
           declare_mul(),
           declare_trans_data(),
           declare_interleave_rope(),
-          declare_gated_rms_norm()};
+          declare_gated_rms_norm(),
+          declare_gated_rms_norm_grad(),
+          declare_gated_activation(),
+          declare_gated_activation_grad(),
+          declare_rope(),
+          declare_rope_grad(),
+          declare_rms_norm_rope()};
 }
 
 /// The view that LayerNormWithStride reads, checked.

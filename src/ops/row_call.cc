@@ -1,10 +1,13 @@
 #include "ops/row_call.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <vector>
 
 #include "core/layout.h"
+#include "cpu/layouts/strided_walk.h"
 #include "ops/common.h"
+#include "ops/rope_ports.h"
 #include "prototype/checked_call.h"
 #include "support/fail.h"
 
@@ -13,6 +16,7 @@ namespace {
 
 using formulas::Extent;
 using formulas::Operand;
+using formulas::Pairing;
 using formulas::Settings;
 using formulas::Source;
 
@@ -21,9 +25,9 @@ struct Setting {
   void (*read)(const Signature&, std::string_view attribute, Settings&);
 };
 
-template <class Choice>
+template <class Choice, class Named = Choice>
 void read_choice(const Signature& call, std::string_view attribute, Settings& settings) {
-  settings.choose(chosen<Choice>(call, attribute));
+  settings.choose(Choice(chosen<Named>(call, attribute)));
 }
 
 template <float Settings::*kNumber>
@@ -40,9 +44,11 @@ constexpr std::array kSettings{
     Setting{"rounding", read_choice<Rounding>},
     Setting{"activation", read_choice<Activation>},
     Setting{"order", read_choice<GateOrder>},
+    Setting{"style", read_choice<RopeStyle>},
+    Setting{"rope_rounding", read_choice<formulas::RopeRounding, Rounding>},
 };
 // The attributes that affect only shapes and dtypes.
-constexpr std::array<std::string_view, 2> kOfPorts{"axes", "dtype"};
+constexpr std::array<std::string_view, 3> kOfPorts{"axes", "dtype", "rotary_dim"};
 
 std::vector<std::string_view> split_names(std::string_view list) {
   std::vector<std::string_view> names;
@@ -54,11 +60,28 @@ std::vector<std::string_view> split_names(std::string_view list) {
   return names;
 }
 
-Extent extent_of(const PortRules& port, const TensorDesc& desc, bool is_input, std::int64_t cols) {
+// Rows with fewer columns cost more to start than to compute.
+constexpr std::int64_t kLeastJoinedCols = 512;
+
+// Where nothing ties a formula to its rows, short ones are joined with those that follow them.
+std::size_t axes_to_join(const CheckedCall& call, const Dims& shape) {
+  std::size_t axes = 1;
+  const auto can_grow = [&](const TensorDesc& desc) {
+    return is_absent(desc) || is_dense(desc, axes + 1);
+  };
+  while (axes < shape.size() &&
+         count_elements(shape, shape.size() - axes, shape.size()) < kLeastJoinedCols &&
+         std::ranges::all_of(call.input_descs, can_grow) &&
+         std::ranges::all_of(call.output_descs, can_grow)) {
+    ++axes;
+  }
+  return axes;
+}
+
+Extent extent_of(const PortRules& port, bool is_input) {
   if (port.shape_rule == ShapeRule::one_per_row) return Extent::per_row;
   if (port.is_in_rows || port.shape_rule == ShapeRule::same_as) return Extent::along_row;
-  if (!is_input) return Extent::summed;
-  return count_elements(desc.shape) == cols ? Extent::weights : Extent::along_row;
+  return is_input ? Extent::weights : Extent::summed;
 }
 
 }  // namespace
@@ -99,41 +122,85 @@ RowBinding::RowBinding(const Prototype& prototype, const cpu::CompiledFormula& o
 RowCall::RowCall(const Signature& signature, const RowBinding& binding)
     : signature_(signature), binding_(binding) {
   const CheckedCall& call = CheckedCall::behind(signature);
-  const TensorDesc& lead = call.input_descs[*call.rules.rows_input];
-  const std::size_t leading = lead.shape.size() - *call.axes_of_row;
+  const std::size_t lead_input = call.rules.rows_input.value_or(
+      std::ranges::find(binding.inputs, formulas::kX) - binding.inputs.begin());
+  const TensorDesc& lead = call.input_descs[lead_input];
   operands_.first_output = binding.first_output;
   operands_.rstd = binding.rstd;
-  operands_.lead = binding.inputs[*call.rules.rows_input];
-  operands_.row_axes = *call.axes_of_row;
-  operands_.rows = count_elements(lead.shape, 0, leading);
-  operands_.cols = count_elements(lead.shape, leading, lead.shape.size());
+  operands_.lead = binding.inputs[lead_input];
   operands_.dtype = lead.dtype;
   operands_.source = operands_.lead == formulas::kX ? Source::read : Source::made;
+  const bool is_elementwise = !formula().statistic.exists && formula().pairing == Pairing::none;
+  operands_.row_axes =
+      is_elementwise ? axes_to_join(call, lead.shape) : call.axes_of_row.value_or(1);
+  const std::size_t leading = lead.shape.size() - operands_.row_axes;
+  operands_.cols = count_elements(lead.shape, leading, lead.shape.size());
+  operands_.rows = operands_.cols == 0 ? 0 : count_elements(lead.shape, 0, leading);
 
   const auto enter = [&](Operand operand, const PortRules& port, const TensorDesc& desc,
                          bool is_input) {
+    if (operand == formulas::kX && port.dtype.inferred)
+      operands_.dtype = port.dtype.inferred->infer(call);
     if (operand == RowBinding::kUnbound || is_absent(desc)) return;
     operands_.descs[operand] = &desc;
     operands_.dtypes[operand] = desc.dtype;
-    operands_.extents[operand] = extent_of(port, desc, is_input, operands_.cols);
+    if (formula().general.extents[operand] == Extent::angles) {
+      operands_.extents[operand] = Extent::angles;
+      operands_.turned_cols = turned_cols(signature, lead.shape);
+      operands_.has_angle_per_pair =
+          std::size_t(desc.shape[desc.shape.size() - 1]) != operands_.turned_cols;
+    } else if (operand != operands_.lead) {
+      operands_.extents[operand] = extent_of(port, is_input);
+    }
   };
   for (std::size_t i = 0; i < call.input_descs.size(); ++i)
     enter(binding.inputs[i], call.rules.inputs[i], call.input_descs[i], true);
   for (std::size_t i = 0; i < call.output_descs.size(); ++i)
     enter(binding.outputs[i], call.rules.outputs[i], call.output_descs[i], false);
+  choose_walk(lead.shape);
 
   for (std::size_t i = 0; i < kSettings.size(); ++i) {
     if ((binding.settings >> i & 1) != 0)
       kSettings[i].read(signature, kSettings[i].attribute, operands_.settings);
   }
   // Rounding to float32 is no rounding.
-  if (lead.dtype == DType::float32) operands_.settings.choose(Rounding::unfused);
+  if (operands_.dtype == DType::float32) operands_.settings.choose(Rounding::unfused);
 
   const bool has_source = operands_.source == Source::read || formula().makes_x;
   if (!has_source || !formula().general.admits(operands_)) {
     signature.refuse(ErrorCode::invalid_prototype,
                      concat("it allows this call, but the general form of the formula ",
                             formula().name, " does not"));
+  }
+}
+
+// Rows that add to the same weights' gradients follow each other. Without any, rows are taken in
+// the order in which the first result lies in memory.
+void RowCall::choose_walk(const Dims& shape) {
+  const std::size_t rank = shape.size();
+  const auto stride = [&](Operand operand, std::size_t axis) {
+    return std::abs(cpu::broadcast_stride_bytes(*operands_.descs[operand], rank - axis));
+  };
+  const formulas::OperandList summed = operands_.outputs(Extent::summed);
+  if (!summed.empty()) {
+    const Dims& weights = operands_.descs[summed[0]]->shape;
+    operands_.weight_rows = count_elements(weights, 0, weights.size() - operands_.row_axes);
+  }
+  // The strides of an empty tensor mean nothing, and may be anything.
+  if (operands_.rows == 0) return;
+  auto& walk = operands_.walk;
+  for (std::size_t axis = rank - operands_.row_axes; axis-- > 0;) {
+    if (shape[axis] != 1) walk.push_back(axis);
+  }
+  if (walk.empty()) return;
+  const Operand guide = summed.empty() ? operands_.first_output : summed[0];
+  if (operands_.has(guide)) {
+    std::ranges::sort(
+        walk, {}, [&](std::size_t axis) { return std::pair(stride(guide, axis), rank - axis); });
+  }
+  // Weights that change from one row to the next are read as x is.
+  for (const Operand weights : operands_.inputs(Extent::weights)) {
+    if (stride(weights, walk[0]) != 0) operands_.extents[weights] = Extent::along_row;
   }
 }
 

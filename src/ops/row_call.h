@@ -49,6 +49,8 @@ class RowCall {
   const formulas::OperandTable& operands() const { return operands_; }
 
  private:
+  void choose_walk(const Dims& shape);
+
   const Signature& signature_;
   RowBinding binding_;
   formulas::OperandTable operands_;

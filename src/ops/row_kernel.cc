@@ -43,8 +43,9 @@ RowKernel::RowKernel(const RowCall& call, const PlanOptions& options)
     : call_(keeping_x(call)),
       work_(work_of(call_)),
       engine_(make_engine(call_, work_, options)),
-      split_bytes_(may_split(work_, options) ? cpu::RowEngine::split_workspace_size(work_.cols)
-                                             : 0) {}
+      split_bytes_(work_.has_statistic && may_split(work_, options)
+                       ? cpu::RowEngine::split_workspace_size(work_.cols)
+                       : 0) {}
 
 void RowKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
   const formulas::Addresses base = call_.addresses(inputs, outputs);

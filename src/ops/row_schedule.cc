@@ -122,11 +122,14 @@ void schedule_groups(const RowWork& work, const Caches& caches, cpu::RowSchedule
   if (tiling.streaming) {
     schedule.prefetch = cpu::Prefetch::next_rows;
     schedule.copies_x = work.keeps_x && x_bytes <= cpu::kRoomBytes / group;
-    // Longer rows have so few ragged lines that the copy costs more than it saves.
-    schedule.is_streamed_from_copy = work.rows > 1 && group > 1 && work.cols <= kMostShortCols &&
-                                     work.cols % 32 != 0 && work.contiguous_outputs > 0 &&
+    // Longer rows have so few ragged lines that the copy costs more than it saves. Paired rows
+    // are written in two places at once, and stream in no other way.
+    const bool wants_copy = work.is_paired
+                                ? group * work.cols <= cpu::kGroupElements
+                                : group > 1 && work.cols <= kMostShortCols && work.cols % 32 != 0;
+    schedule.is_streamed_from_copy = wants_copy && work.rows > 1 && work.contiguous_outputs > 0 &&
                                      work.contiguous_outputs <= cpu::kMostOutputsInRoom;
-  } else if (work.dtype == DType::float32 && work.reads_only_x &&
+  } else if (work.dtype == DType::float32 && work.reads_only_x && !work.is_paired &&
              row_bytes(work) <= double(caches.level2) / 8 &&
              total_bytes(work) > double(caches.last_level) / 4) {
     // There is so little arithmetic that the last level's latency shows.
@@ -140,14 +143,24 @@ RowWork work_of(const RowCall& call) {
   using formulas::Extent;
   const formulas::OperandTable& operands = call.operands();
   const OperatorRules& rules = CheckedCall::behind(call.signature()).rules;
+  const bool is_in_order = std::ranges::is_sorted(operands.walk, std::greater());
+  // In the order in which the rows are taken.
   const auto is_contiguous = [&](formulas::Operand operand) {
     const TensorDesc& desc = *operands.descs[operand];
-    return operands.rows == 0 || is_dense(desc, desc.shape.size());
+    if (operands.rows == 0 || desc.strides.empty()) return operands.rows == 0 || is_in_order;
+    std::int64_t stride = operands.cols;
+    for (const std::size_t axis : operands.walk) {
+      if (desc.strides[axis] != stride) return false;
+      stride *= desc.shape[axis];
+    }
+    return is_dense(desc, operands.row_axes);
   };
   RowWork work{operands.dtype, operands.rows, operands.cols, 0};
-  work.has_gaps = rules.inputs[*rules.rows_input].layout == Layout::placed_by_kernel ||
+  work.has_gaps = rules.inputs[rules.rows_input.value_or(0)].layout == Layout::placed_by_kernel ||
                   !is_contiguous(operands.lead);
   work.reads_only_x = operands.inputs(Extent::along_row).size() == 1;
+  work.has_statistic = call.formula().statistic.exists;
+  work.is_paired = call.formula().pairing != formulas::Pairing::none;
   work.keeps_x = operands.source == formulas::Source::kept;
   for (formulas::Operand i = 0; i < operands.rstd; ++i) {
     if (!operands.has(i) || (i == formulas::kX && call.discards_x())) continue;
@@ -159,10 +172,11 @@ RowWork work_of(const RowCall& call) {
   const formulas::OperandList written = operands.written_last();
   if (std::ranges::all_of(written, is_contiguous)) work.contiguous_outputs = int(written.size());
   if (const std::size_t summed = operands.outputs(Extent::summed).size(); summed > 0) {
-    const cpu::Bands bands(work.rows);
-    work.row_parts = bands.count;
-    work.summed_bytes = summed * cpu::WeightSums::size_bytes(bands, work.cols);
-    work.has_evenly_spaced_rows = cpu::RowLayout(operands).is_evenly_spaced();
+    const cpu::Bands bands(operands.rows_per_weight_row());
+    work.row_parts = operands.weight_rows * bands.count;
+    work.summed_bytes =
+        summed * operands.weight_rows * cpu::WeightSums::size_bytes(bands, work.cols);
+    work.suits_strips = operands.weight_rows == 1 && cpu::RowLayout(operands).is_evenly_spaced();
   }
   return work;
 }
@@ -173,14 +187,14 @@ cpu::RowSchedule choose_schedule(const RowWork& work, const Caches& caches, int 
   Tiling& tiling = schedule.tiling;
   const bool splits = tiling.mode == TilingMode::split_d;
   const bool is_too_wide =
-      tiling.streaming && !splits && bytes_in_row_of_x(work) > caches.level2 / 2;
+      tiling.streaming && !splits && !work.is_paired && bytes_in_row_of_x(work) > caches.level2 / 2;
   if (splits || is_too_wide || work.is_gathered) {
     schedule_pieces(work, is_too_wide, schedule);
   } else {
     schedule_groups(work, caches, schedule);
   }
   if (work.rows <= kMostRowsInStrips && std::int64_t(work.summed_bytes) > caches.level2 / 2 &&
-      work.has_evenly_spaced_rows && !work.is_gathered) {
+      work.suits_strips && !work.is_gathered) {
     schedule.strip_cols = kStripCols;
   }
   schedule.totalling_threads =
@@ -204,7 +218,7 @@ int tiling_key(DType dtype, TilingMode mode) {
 bool may_split(const RowWork& work, const PlanOptions& options) {
   if (work.rows == 0) return false;
   if (options.mode) return options.mode == TilingMode::split_d;
-  return row_bytes(work) >= 2 * kLeastSplitBytesPerThread;
+  return !work.is_paired && row_bytes(work) >= 2 * kLeastSplitBytesPerThread;
 }
 
 }  // namespace normfuse

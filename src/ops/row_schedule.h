@@ -25,12 +25,15 @@ struct RowWork {
   bool is_gathered = false;
   bool reads_only_x = false;
   bool keeps_x = false;
+  bool has_statistic = true;
+  /// Its columns have partners, so the pass that writes needs whole rows.
+  bool is_paired = false;
   /// Those that the last pass writes along the rows; 0 unless all are contiguous.
   int contiguous_outputs = 0;
   /// What the outputs that are summed over the rows need for their partial sums.
   std::size_t summed_bytes = 0;
-  /// In every operand. It is worked out only for a call with summed outputs.
-  bool has_evenly_spaced_rows = false;
+  /// All rows add to the same sums, and are evenly spaced in every operand.
+  bool suits_strips = false;
 };
 
 RowWork work_of(const RowCall& call);

@@ -155,6 +155,11 @@ Port PortRules::broadcasting(Port port) {
   return port;
 }
 
+Port PortRules::wide_enough_for(std::string input, Port port) {
+  edit(port.rules_).dtype_peer = InputRef{std::move(input)};
+  return port;
+}
+
 Port PortRules::placed_by_kernel(Port port) {
   edit(port.rules_).layout = Layout::placed_by_kernel;
   return port;

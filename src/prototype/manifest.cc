@@ -76,6 +76,7 @@ Json describe(const OperatorRules& op, const PortRules& port) {
           {"broadcasts", port.broadcasts},
           {"dtype_attribute", name_or_null(port.dtype_attribute)},
           {"dtype_source", port.dtype.source ? Json(port.dtype.source->name) : Json()},
+          {"dtype_peer", port.dtype_peer ? Json(port.dtype_peer->name) : Json()},
           {"dtypes", list_of_names(port.dtype.allowed)}};
 }
 

@@ -1,5 +1,7 @@
 #include "prototype/rule_texts.h"
 
+#include <algorithm>
+
 #include "support/fail.h"
 
 namespace normfuse {
@@ -35,6 +37,8 @@ std::string shape_text(const OperatorRules& op, const PortRules& port) {
     case ShapeRule::same_as:
       return concat(source, "'s", rank);
     case ShapeRule::trailing_axes:
+      if (port.broadcasts && std::ranges::count(op.outputs, port.name, &PortRules::name) > 0)
+        return concat("the weights', or without any one row of ", source);
       return concat(op.rows_input == port.shape_source.index ? "one row of " : "trailing axes of ",
                     source, rank,
                     port.broadcasts ? "; with axes given, more axes in front broadcast" : "");

@@ -59,7 +59,10 @@ struct PortRules {
   static Port row_or_whole_of(std::string input, Port port);
   /// For weights that may differ by row. If the call says how many axes a row has, they may have
   /// more in front, which broadcast.
+  /// An output with this rule has the shape of the first such input.
   static Port broadcasting(Port port);
+  /// For an output that follows an input's dtype: it is float32 if this other input's differs.
+  static Port wide_enough_for(std::string input, Port port);
   /// For an input whose real address and strides only a run can tell. The kernel must check them,
   /// and each front end where the buffer ends.
   static Port placed_by_kernel(Port port);
@@ -76,6 +79,7 @@ struct PortRules {
   bool is_optional = false;
   Choice<DType> dtype{};
   std::string dtype_attribute{};
+  std::optional<InputRef> dtype_peer{};
   std::array<std::optional<std::vector<DType>>, kAllProducts.size()> product_dtypes{};
   Choice<Format> format{};
   std::size_t min_rank = 0;

@@ -44,9 +44,9 @@ void match_whole(CheckedCall& call, const PortRules& port, const Dims& shape) {
   refuse(call, port, shape, port.shape_source.name, " has ", source);
 }
 
-// How many axes of these weights lie in front of the row.
+// How many axes of these weights lie in front of the row. No Ascend product takes any.
 std::size_t broadcast_axes(const CheckedCall& call, const PortRules& port, const Dims& shape) {
-  return port.broadcasts && shape.size() > call.axes_of_row.value_or(kMaxRank)
+  return port.broadcasts && !call.held_to && shape.size() > call.axes_of_row.value_or(kMaxRank)
              ? shape.size() - *call.axes_of_row
              : 0;
 }
@@ -189,6 +189,12 @@ Dims shape_by_rule(const CheckedCall& call, const PortRules& port) {
   if (port.shape_rule == ShapeRule::same_as || has_unknown_rank(shape)) return shape;
   if (port.shape_rule == ShapeRule::trailing_axes) {
     if (!call.axes_of_row) return {kUnknownRank};
+    for (std::size_t i = 0; port.broadcasts && i < call.input_descs.size(); ++i) {
+      const Dims& weights = call.input_descs[i].shape;
+      if (call.rules.inputs[i].broadcasts &&
+          (has_unknown_rank(weights) || weights.size() > *call.axes_of_row))
+        return weights;
+    }
     return Dims(std::span(shape.end() - *call.axes_of_row, shape.end()));
   }
   const std::size_t leading = shape.size() - call.axes_of_row.value_or(1);

@@ -50,6 +50,7 @@ class Validator {
     for (std::size_t i = 0; i < op_.inputs.size(); ++i) check_input(op_.inputs[i], i);
     for (PortRules& port : op_.inputs) check_port(port);
     for (PortRules& port : op_.outputs) check_port(port);
+    for (PortRules& port : op_.outputs) resolve_dtype_peer(port);
     for (PortRules& port : op_.outputs) resolve_dtype_attribute(port);
     for (const PortRules& port : op_.outputs) check_output(port);
     check_no_circle("dtype", [](const PortRules& port) { return port.dtype.source; });
@@ -191,7 +192,20 @@ class Validator {
     }
   }
 
-  // Turns the rule into a function that infers, as `dtype_from` would have given.
+  // These two turn a rule into a function that infers, as `dtype_from` would have given.
+
+  void resolve_dtype_peer(PortRules& port) const {
+    if (!port.dtype_peer) return;
+    resolve_source(*port.dtype_peer, port);
+    const InputRef& source = port.dtype.source.value();
+    const auto infer = [own = source.index, peer = port.dtype_peer->index](const Signature& call) {
+      const DType dtype = call.inputs()[own].dtype;
+      return dtype == call.inputs()[peer].dtype ? dtype : DType::float32;
+    };
+    port.dtype.inferred = {
+        infer, concat(source.name, "'s, or float32 if ", port.dtype_peer->name, "'s differs")};
+  }
+
   void resolve_dtype_attribute(PortRules& port) const {
     const std::string& name = port.dtype_attribute;
     if (name.empty()) return;
@@ -208,14 +222,21 @@ class Validator {
     const std::optional<InputRef> source = port.dtype.source;
     if (attribute->is_optional && !source)
       refuse(port.name, " has no dtype when ", name, " is left out");
-    const auto infer = [name, source, is_optional = attribute->is_optional,
+    Inferred<DType> otherwise;
+    if (source) {
+      otherwise = {
+          [index = source->index](const Signature& call) { return call.inputs()[index].dtype; },
+          source->name + "'s"};
+    }
+    if (port.dtype_peer) otherwise = *port.dtype.inferred;
+    const auto infer = [name, unnamed = otherwise.infer, is_optional = attribute->is_optional,
                         allowed = port.dtype.allowed](const Signature& call) {
-      if (is_optional && !call.is_given(name)) return call.inputs()[source->index].dtype;
+      if (is_optional && !call.is_given(name)) return unnamed(call);
       return *std::ranges::find(allowed, call.attribute<std::string_view>(name),
                                 [](DType dtype) { return name_of(dtype); });
     };
-    port.dtype.inferred = {infer, concat("as ", name, " says",
-                                         source ? concat(", or else ", source->name, "'s") : "")};
+    port.dtype.inferred = {
+        infer, concat("as ", name, " says", source ? ", or else " : "", otherwise.text)};
   }
 
   void check_source_is_in_rows(const PortRules& port) const {

@@ -4,97 +4,57 @@
 #include <cmath>
 #include <numbers>
 
-#include "reference/numbers.h"
+#include "reference/bounded.h"
+#include "reference/weights.h"
 
 namespace normfuse::reference {
 namespace {
 
-constexpr double kFloat32Bound = 0x1p-20;
-
-// A right value, and how far from it a kernel's may be. A gate's chain of roundings is so long that
-// no fixed number of ulps is both true and tight, so the bound is carried along.
-struct Bounded {
-  double value;
-  double error = 0;
-};
-
-Bounded times(Bounded a, Bounded b) {
-  const double error = std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error;
-  return {a.value * b.value, std::isnan(error) ? 0 : error};
-}
-
-Bounded in_float32(Bounded a) {
-  const double error = std::max(kFloat32Bound * std::abs(a.value), 0x1p-149);
-  return {std::isinf(round_to(DType::float32, a.value)) ? a.value * HUGE_VAL : a.value,
-          a.error + error};
-}
-
-// The error vanishes, unless it reaches past a tie.
-Bounded rounded(DType dtype, Bounded a) {
-  if (dtype == DType::float32) return a;
-  const double value = round_to(dtype, a.value);
-  if (!std::isfinite(value)) return {value};
-  return {value, std::max(round_to(dtype, a.value + a.error) - value,
-                          value - round_to(dtype, a.value - a.error))};
+bool is_gelu(Activation activation) {
+  return activation == Activation::gelu || activation == Activation::gelu_tanh;
 }
 
 Bounded activated(Activation activation, double gate) {
-  const bool is_gelu = activation == Activation::gelu || activation == Activation::gelu_tanh;
   const double tanh_argument =
       std::sqrt(2 / std::numbers::pi) * (gate + 0.044715 * gate * gate * gate);
   const double share = activation == Activation::gelu ? std::erfc(-gate / std::numbers::sqrt2) / 2
-                       : is_gelu                      ? 1 / (1 + std::exp(-2 * tanh_argument))
+                       : is_gelu(activation)          ? 1 / (1 + std::exp(-2 * tanh_argument))
                                                       : 1 / (1 + std::exp(-gate));
   if (gate == -HUGE_VAL) return {activation == Activation::sigmoid ? 0.0 : -0.0};
   const double value = activation == Activation::sigmoid ? share : gate * share;
   if (!std::isfinite(value)) return {value};
-  const double error = kFloat32Bound * std::abs(is_gelu ? gate : value);
+  const double error = kFloat32Bound * std::abs(is_gelu(activation) ? gate : value);
   return {value, std::abs(value) < 0x1p-100 ? error + 0x1p-100 : error};
 }
 
-// One for each element of `shape`.
-std::vector<double> broadcast_weights(const ConstTensorView& gamma, const Dims& shape) {
-  std::size_t count = 1;
-  for (const std::int64_t length : shape) count *= length;
-  std::vector<double> all(count, 1);
-  if (gamma.desc.dtype == DType::none) return all;
-  const std::vector<double> own = read(gamma);
-  for (std::size_t i = 0; i < count; ++i) {
-    std::size_t rest = i;
-    std::size_t index = 0;
-    std::size_t step = 1;
-    for (std::size_t back = 1; back <= gamma.desc.shape.size(); ++back) {
-      const std::size_t length = shape[shape.size() - back];
-      const std::size_t own_length = gamma.desc.shape[gamma.desc.shape.size() - back];
-      index += rest % length % own_length * step;
-      rest /= length;
-      step *= own_length;
-    }
-    all[i] = own[index];
-  }
-  return all;
+// A factor of a gradient, and a magnitude of which it may be off by 2^-20.
+struct Sized {
+  double value;
+  double size;
+};
+
+Sized sized_activation(Activation activation, double gate) {
+  const Bounded found = activated(activation, gate);
+  return {found.value, std::abs(found.value) + found.error / kFloat32Bound};
 }
 
-Bounded reciprocal_root(const std::vector<Bounded>& row, double epsilon) {
-  double squares = 0;
-  double errors = 0;
-  for (const Bounded v : row) {
-    squares += v.value * v.value;
-    errors += v.error * v.error;
+Sized slope_of(Activation activation, double gate) {
+  // Every slope has long settled there.
+  const double g = std::clamp(gate, -200.0, 200.0);
+  if (activation == Activation::gelu) {
+    const double density = std::exp(-g * g / 2) / std::sqrt(2 * std::numbers::pi);
+    return {std::erfc(-g / std::numbers::sqrt2) / 2 + g * density, 2};
   }
-  const double radicand = squares / double(row.size()) + round_to(DType::float32, epsilon);
-  const double rstd = 1 / std::sqrt(radicand);
-  const double error = rstd * std::sqrt(errors / double(row.size()) / radicand);
-  return {rstd, std::isfinite(error) ? error : 0};
-}
-
-void add_result(Expected& y, DType dtype, Bounded result) {
-  if (dtype == DType::float32) {
-    y.add_float32(result.value);
-  } else {
-    y.add_rounded(dtype, result.value, 1);
+  if (activation == Activation::gelu_tanh) {
+    const double scale = std::sqrt(2 / std::numbers::pi);
+    const double t = std::tanh(scale * (g + 0.044715 * g * g * g));
+    return {(1 + t) / 2 + g / 2 * (1 - t * t) * scale * (1 + 3 * 0.044715 * g * g), 2};
   }
-  if (std::isfinite(y.values.back())) y.loosen_last(result.error);
+  const double share = 1 / (1 + std::exp(-g));
+  const double bell = share / (1 + std::exp(g));
+  constexpr double kLeastSize = 0x1p-80;
+  if (activation == Activation::sigmoid) return {bell, 2 * bell + kLeastSize};
+  return {share + g * bell, 2 * (share + std::abs(g) * bell) + kLeastSize};
 }
 
 }  // namespace
@@ -102,22 +62,15 @@ void add_result(Expected& y, DType dtype, Bounded result) {
 std::vector<Expected> gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
                                      const ConstTensorView& gamma, const Settings& settings) {
   const DType dtype = x.desc.dtype;
-  const Dims& shape = x.desc.shape;
-  const std::size_t axes = settings.is_axes_given || gamma.desc.dtype == DType::none
-                               ? settings.axes
-                               : gamma.desc.shape.size();
-  std::size_t cols = 1;
-  for (std::size_t back = 1; back <= axes; ++back) cols *= shape[shape.size() - back];
+  const Weights weights(gamma, x.desc.shape, row_axes(gamma, {}, settings), 1);
+  const std::size_t cols = weights.cols;
   const std::vector<double> values = read(x);
   const std::vector<double> gates = read(gate);
-  const std::vector<double> weights = broadcast_weights(gamma, shape);
   const bool is_after = settings.order == GateOrder::after;
 
   std::vector<Expected> out(2);
   const DType y_dtype = settings.dtype.value_or(dtype);
-  out[0].is_nearly_always_equal =
-      y_dtype != DType::float32 &&
-      (settings.activation == Activation::silu || settings.activation == Activation::sigmoid);
+  out[0].is_nearly_always_equal = y_dtype != DType::float32 && !is_gelu(settings.activation);
   std::vector<Bounded> row(cols);
   for (std::size_t first = 0; first < values.size(); first += cols) {
     const auto act = [&](std::size_t i) {
@@ -130,13 +83,87 @@ std::vector<Expected> gated_rms_norm(const ConstTensorView& x, const ConstTensor
     const Bounded rstd = reciprocal_root(row, settings.epsilon);
     add_result(out[1], DType::float32, rstd);
     for (std::size_t i = 0; i < cols; ++i) {
-      Bounded n = std::isinf(row[i].value) && rstd.value == 0 ? Bounded{row[i].value}
-                                                              : in_float32(times(row[i], rstd));
-      if (settings.rounding == Rounding::llama) n = rounded(dtype, n);
-      n = times(n, {weights[first + i]});
+      Bounded n = weighed(row[i], rstd, weights[first + i], dtype, settings.rounding);
       if (is_after && settings.rounding != Rounding::once) n = rounded(dtype, in_float32(n));
       add_result(out[0], y_dtype, is_after ? times(n, act(i)) : n);
     }
+  }
+  return out;
+}
+
+std::vector<Expected> gated_rms_norm_grad(const ConstTensorView& dy_in, const ConstTensorView& x_in,
+                                          const ConstTensorView& gate_in,
+                                          const ConstTensorView& rstd_in,
+                                          const ConstTensorView& gamma, const Settings& settings) {
+  const Weights weights(gamma, x_in.desc.shape, row_axes(gamma, {}, settings), 1);
+  const std::size_t cols = weights.cols;
+  const std::vector<double> dy = read(dy_in);
+  const std::vector<double> x = read(x_in);
+  const std::vector<double> gate = read(gate_in);
+  const std::vector<double> rstds = read(rstd_in);
+  std::vector<Expected> out(3);
+  std::vector<Total> dgamma(weights.values.size());
+  for (std::size_t first = 0; first < x.size(); first += cols) {
+    const double rstd = rstds[first / cols];
+    Total mean;
+    for (std::size_t i = first; i < first + cols; ++i) {
+      const Sized act = sized_activation(settings.activation, gate[i]);
+      const double ungated = dy[i] * x[i] * rstd;
+      dgamma[weights.index(i)].add(ungated * act.value, std::abs(ungated) * act.size);
+      const double share = ungated * weights[i] / double(cols);
+      mean.add(share * act.value, std::abs(share) * act.size);
+    }
+    if (!std::isfinite(mean.value)) mean.value = std::nan("");
+    for (std::size_t i = first; i < first + cols; ++i) {
+      const Sized act = sized_activation(settings.activation, gate[i]);
+      const Sized slope = slope_of(settings.activation, gate[i]);
+      const double g = dy[i] * weights[i];
+      const double h = x[i] * rstd;
+      const bool is_after = settings.order == GateOrder::after;
+      // The gradient of what the gate multiplies by, over h.
+      const Sized pull = is_after ? Sized{g, std::abs(g)}
+                                  : Sized{g - h * act.value * mean.value,
+                                          std::abs(g) + std::abs(h) * act.size * mean.magnitude};
+      const Sized dh = is_after ? Sized{g * act.value - h * mean.value,
+                                        std::abs(g) * act.size + std::abs(h) * mean.magnitude}
+                                : Sized{pull.value * act.value, pull.size * act.size};
+      out[0].add_from_terms(x_in.desc.dtype, dh.value * rstd, dh.size * std::abs(rstd));
+      out[1].add_from_terms(gate_in.desc.dtype, pull.value * h * slope.value,
+                            pull.size * std::abs(h) * slope.size);
+    }
+  }
+  out[2] = expect_totals(dgamma);
+  return out;
+}
+
+Expected gated_activation(const ConstTensorView& gate, const ConstTensorView& up,
+                          const Settings& settings) {
+  const DType dtype = gate.desc.dtype;
+  const std::vector<double> gates = read(gate);
+  const std::vector<double> ups = read(up);
+  Expected y;
+  y.is_nearly_always_equal = dtype != DType::float32 && !is_gelu(settings.activation);
+  for (std::size_t i = 0; i < gates.size(); ++i) {
+    const Bounded act = activated(settings.activation, gates[i]);
+    add_result(y, dtype,
+               times(settings.rounding == Rounding::once ? act : rounded(dtype, act), {ups[i]}));
+  }
+  return y;
+}
+
+std::vector<Expected> gated_activation_grad(const ConstTensorView& dy_in,
+                                            const ConstTensorView& gate, const ConstTensorView& up,
+                                            const Settings& settings) {
+  const std::vector<double> dy = read(dy_in);
+  const std::vector<double> gates = read(gate);
+  const std::vector<double> ups = read(up);
+  std::vector<Expected> out(2);
+  const auto add = [&](Expected& to, double factor, Sized other) {
+    to.add_from_terms(gate.desc.dtype, factor * other.value, std::abs(factor) * other.size);
+  };
+  for (std::size_t i = 0; i < gates.size(); ++i) {
+    add(out[0], dy[i] * ups[i], slope_of(settings.activation, gates[i]));
+    add(out[1], dy[i], sized_activation(settings.activation, gates[i]));
   }
   return out;
 }

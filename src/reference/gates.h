@@ -11,4 +11,16 @@ namespace normfuse::reference {
 std::vector<Expected> gated_rms_norm(const ConstTensorView& x, const ConstTensorView& gate,
                                      const ConstTensorView& gamma, const Settings& settings);
 
+/// dx, dgate and dgamma.
+std::vector<Expected> gated_rms_norm_grad(const ConstTensorView& dy, const ConstTensorView& x,
+                                          const ConstTensorView& gate, const ConstTensorView& rstd,
+                                          const ConstTensorView& gamma, const Settings& settings);
+
+Expected gated_activation(const ConstTensorView& gate, const ConstTensorView& up,
+                          const Settings& settings);
+
+/// dgate and dup.
+std::vector<Expected> gated_activation_grad(const ConstTensorView& dy, const ConstTensorView& gate,
+                                            const ConstTensorView& up, const Settings& settings);
+
 }  // namespace normfuse::reference

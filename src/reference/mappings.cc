@@ -72,22 +72,6 @@ Exact to_integer(Exact value, DType from, DType to, const CastOptions& options) 
   return rest < least ? rest + range : rest > least + (range - 1) ? rest - range : rest;
 }
 
-std::vector<double> broadcast(const ConstTensorView& tensor, const Dims& shape) {
-  const Dims& own = tensor.desc.shape;
-  Dims strides = shape;
-  std::int64_t dense = 1;
-  for (std::size_t from_end = 1; from_end <= shape.size(); ++from_end) {
-    const std::int64_t length = from_end <= own.size() ? own[own.size() - from_end] : 1;
-    strides[shape.size() - from_end] = length == 1 ? 0 : dense;
-    dense *= length;
-  }
-  const std::vector<double> values = read(tensor);
-  std::vector<double> spread;
-  for (const std::int64_t index : offsets_of({tensor.desc.dtype, shape, strides}))
-    spread.push_back(values[index]);
-  return spread;
-}
-
 struct Image {
   explicit Image(const TensorDesc& desc) : format(desc.format), shape(desc.shape) {}
 

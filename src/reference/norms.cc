@@ -6,6 +6,8 @@
 
 #include "reference/gates.h"
 #include "reference/numbers.h"
+#include "reference/rotations.h"
+#include "reference/weights.h"
 
 namespace normfuse::reference {
 namespace {
@@ -15,25 +17,13 @@ using View = ConstTensorView;
 
 double to_float32(double value) { return round_to(DType::float32, value); }
 
-std::size_t count_cols(const View& x, const View& gamma, const View& beta, int axes) {
-  const std::size_t rank = std::max(gamma.desc.shape.size(), beta.desc.shape.size());
-  std::size_t cols = 1;
-  for (std::size_t i = 1; i <= (rank > 0 ? rank : axes); ++i) {
-    cols *= x.desc.shape[x.desc.shape.size() - i];
-  }
-  return cols;
+DType dtype_of_sum(const View& x1, const View& x2) {
+  return x2.desc.dtype == DType::none || x2.desc.dtype == x1.desc.dtype ? x1.desc.dtype
+                                                                        : DType::float32;
 }
 
 Values read_or(const View& tensor, std::size_t count, double absent) {
   return tensor.desc.dtype == DType::none ? Values(count, absent) : read(tensor);
-}
-
-Values read_gamma(const View& gamma, std::size_t cols, double offset) {
-  Values weights = read_or(gamma, cols, 1);
-  if (offset != 0) {
-    for (double& weight : weights) weight = to_float32(weight + to_float32(offset));
-  }
-  return weights;
 }
 
 // The values to normalise. `x` gets the rounded sum.
@@ -44,7 +34,7 @@ Values add_up(const View& x1, const View& x2, const View& bias, Rounding roundin
   for (std::size_t i = 0; i < v.size(); ++i) {
     const double sum =
         to_float32(to_float32(v[i] + second[i % second.size()]) + third[i % third.size()]);
-    x.add_rounded(x1.desc.dtype, sum, 0);
+    x.add_rounded(dtype_of_sum(x1, x2), sum, 0);
     v[i] = rounding == Rounding::once ? sum : x.values.back();
   }
   return v;
@@ -59,14 +49,16 @@ struct Forward {
 };
 
 Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settings& settings) {
-  const DType dtype = x1.desc.dtype;
+  const DType dtype = dtype_of_sum(x1, x2);
+  const DType y_dtype = settings.dtype.value_or(dtype);
   const bool llama = settings.rounding == Rounding::llama && dtype != DType::float32;
   const DType normalised_dtype = llama ? dtype : DType::float32;
-  const std::size_t cols = count_cols(x1, gamma, {}, settings.axes);
-  const Values weights = read_gamma(gamma, cols, settings.gamma_offset);
+  const Weights weights(gamma, x1.desc.shape, row_axes(gamma, {}, settings), 1,
+                        settings.gamma_offset);
+  const std::size_t cols = weights.cols;
   Forward out;
   const Values all = add_up(x1, x2, {}, settings.rounding, out.x);
-  out.y.is_nearly_always_equal = dtype != DType::float32;
+  out.y.is_nearly_always_equal = y_dtype != DType::float32;
   if (settings.rounding != Rounding::once) {
     out.y_float.precision = dtype;
     out.y_float.is_nearly_always_equal = true;
@@ -81,11 +73,17 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
 
     for (std::size_t i = 0; i < cols; ++i) {
       const double h = std::isinf(v[i]) && std::isinf(squares) ? v[i] : v[i] * rstd;
-      const double y = (llama ? round_to(dtype, h) : h) * weights[i];
-      if (dtype == DType::float32) {
+      const double weight = weights[first + i];
+      const double y = (llama ? round_to(dtype, h) : h) * weight;
+      if (y_dtype == DType::float32) {
         out.y.add_float32(y);
       } else {
-        out.y.add_rounded(dtype, y, llama ? 2 : 1);
+        out.y.add_rounded(y_dtype, y, llama && y_dtype == dtype ? 2 : 1);
+      }
+      // Next to a tie, h may round either way, which a finer y shows in full.
+      if (llama && y_dtype != dtype && std::isfinite(out.y.values.back())) {
+        out.y.loosen_last(std::abs(
+            weight * (round_to(dtype, h * (1 + 0x1p-20)) - round_to(dtype, h * (1 - 0x1p-20)))));
       }
       if (settings.rounding == Rounding::once) {
         out.y_float.add_float32(y);
@@ -94,7 +92,7 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
       }
       // A subnormal intermediate is only good to its own last place.
       if (h != 0 && std::abs(h) < least_normal(normalised_dtype)) {
-        const double slack = spacing(normalised_dtype, h) * std::abs(weights[i]);
+        const double slack = spacing(normalised_dtype, h) * std::abs(weight);
         out.y.loosen_last(slack);
         out.y_float.loosen_last(slack);
       }
@@ -105,9 +103,10 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
 
 Forward layer_norm(const View& x1, const View& x2, const View& gamma, const View& beta,
                    const View& bias, const Settings& settings) {
-  const std::size_t cols = count_cols(x1, gamma, beta, settings.axes);
-  const Values weights = read_gamma(gamma, cols, 0);
-  const Values shifts = read_or(beta, cols, 0);
+  const std::size_t axes = row_axes(gamma, beta, settings);
+  const Weights weights(gamma, x1.desc.shape, axes, 1, settings.gamma_offset);
+  const Weights shifts(beta, x1.desc.shape, axes, 0);
+  const std::size_t cols = weights.cols;
   Forward out;
   const Values all = add_up(x1, x2, bias, settings.rounding, out.x);
 
@@ -128,30 +127,22 @@ Forward layer_norm(const View& x1, const View& x2, const View& gamma, const View
 
     for (std::size_t i = 0; i < cols; ++i) {
       const double h = double(v[i] - mean) * rstd;
-      out.y.add_from_terms(x1.desc.dtype, h * weights[i] + shifts[i],
-                           std::max(1.0, std::abs(h)) * std::abs(weights[i]) + std::abs(shifts[i]));
+      const double weight = weights[first + i];
+      const double shift = shifts[first + i];
+      out.y.add_from_terms(settings.dtype.value_or(dtype_of_sum(x1, x2)), h * weight + shift,
+                           std::max(1.0, std::abs(h)) * std::abs(weight) + std::abs(shift));
     }
   }
   return out;
 }
 
-// A sum, and the sum of its terms' magnitudes.
-struct Total {
-  void add(double term) {
-    value += term;
-    magnitude += std::abs(term);
-  }
-
-  double value = 0;
-  double magnitude = 0;
-};
-
 // dx, dgamma and dbeta. RMSNorm has no `mean`.
 std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View& mean_in,
                                 const View& rstd_in, const View& gamma, const View& dresidual_in,
                                 const Settings& settings) {
-  const std::size_t cols = count_cols(x_in, gamma, {}, settings.axes);
-  const Values weights = read_gamma(gamma, cols, settings.gamma_offset);
+  const Weights weights(gamma, x_in.desc.shape, row_axes(gamma, {}, settings), 1,
+                        settings.gamma_offset);
+  const std::size_t cols = weights.cols;
   const Values dy = read(dy_in);
   const Values x = read(x_in);
   const Values rstd = read(rstd_in);
@@ -160,19 +151,19 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
   const bool centred = mean_in.desc.dtype != DType::none;
 
   std::vector<Expected> out(3);
-  std::vector<Total> dgamma(cols);
-  std::vector<Total> dbeta(cols);
+  std::vector<Total> dgamma(weights.values.size());
+  std::vector<Total> dbeta(weights.values.size());
   for (std::size_t row = 0; row < rstd.size(); ++row) {
     const std::size_t first = row * cols;
     const auto h = [&](std::size_t i) { return (x[first + i] - mean[row]) * rstd[row]; };
-    const auto g = [&](std::size_t i) { return dy[first + i] * weights[i]; };
+    const auto g = [&](std::size_t i) { return dy[first + i] * weights[first + i]; };
     Total mean_g;
     Total mean_gh;
     for (std::size_t i = 0; i < cols; ++i) {
       if (centred) mean_g.add(g(i) / double(cols));
       mean_gh.add(g(i) * h(i) / double(cols));
-      dgamma[i].add(dy[first + i] * h(i));
-      dbeta[i].add(dy[first + i]);
+      dgamma[weights.index(first + i)].add(dy[first + i] * h(i));
+      dbeta[weights.index(first + i)].add(dy[first + i]);
     }
     for (std::size_t i = 0; i < cols; ++i) {
       const double dx = (g(i) - mean_g.value - h(i) * mean_gh.value) * rstd[row];
@@ -182,10 +173,8 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
                             terms * std::abs(rstd[row]) + std::abs(dresidual[first + i]));
     }
   }
-  for (std::size_t i = 0; i < cols; ++i) {
-    out[1].add_from_terms(DType::float32, dgamma[i].value, dgamma[i].magnitude);
-    out[2].add_from_terms(DType::float32, dbeta[i].value, dbeta[i].magnitude);
-  }
+  out[1] = expect_totals(dgamma);
+  out[2] = expect_totals(dbeta);
   if (!centred) out.pop_back();
   return out;
 }
@@ -220,6 +209,13 @@ std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in
     return take(out.y, out.mean, out.rstd, out.x);
   }
   if (op == "GatedRmsNorm") return gated_rms_norm(in[0], in[1], in[2], settings);
+  if (op == "GatedRmsNormGrad")
+    return gated_rms_norm_grad(in[0], in[1], in[2], in[3], in[4], settings);
+  if (op == "GatedActivation") return {gated_activation(in[0], in[1], settings)};
+  if (op == "GatedActivationGrad") return gated_activation_grad(in[0], in[1], in[2], settings);
+  if (op == "Rope") return {rope(in[0], in[1], in[2], settings)};
+  if (op == "RopeGrad") return {rope_grad(in[0], in[1], in[2], settings)};
+  if (op == "RmsNormRope") return rms_norm_rope(in[0], in[1], in[2], in[3], settings);
   if (op == "RmsNormGrad") return gradients(in[0], in[1], {}, in[2], in[3], in[4], settings);
   if (op == "LayerNormGrad") return gradients(in[0], in[1], in[2], in[3], in[4], in[5], settings);
   throw std::invalid_argument("there is no reference for " + std::string(op));

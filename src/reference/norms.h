@@ -4,8 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "normfuse/gates.h"
 #include "normfuse/list_view.h"
-#include "normfuse/norms.h"
+#include "normfuse/rope.h"
 #include "reference/accuracy.h"
 
 namespace normfuse::reference {
@@ -21,10 +22,14 @@ struct Settings {
   GateOrder order = GateOrder::after;
   Activation activation = Activation::silu;
   std::optional<DType> dtype{};
+  RopeStyle style = RopeStyle::half;
+  /// 0 for all columns.
+  std::int64_t rotary_dim = 0;
+  Rounding rope_rounding = Rounding::unfused;
 };
 
-/// The outputs of any norm but LayerNormWithStride, which is LayerNorm of a view. The arguments
-/// must be valid.
+/// The outputs of any operator on rows but LayerNormWithStride, which is LayerNorm of a view. The
+/// arguments must be valid.
 std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in,
                                const Settings& settings);
 

@@ -95,4 +95,23 @@ std::vector<double> read(const ConstTensorView& tensor) {
   return values;
 }
 
+std::vector<std::int64_t> broadcast_indices(const Dims& own, const Dims& shape) {
+  Dims strides = shape;
+  std::int64_t dense = 1;
+  for (std::size_t from_end = 1; from_end <= shape.size(); ++from_end) {
+    const std::int64_t length = from_end <= own.size() ? own[own.size() - from_end] : 1;
+    strides[shape.size() - from_end] = length == 1 ? 0 : dense;
+    dense *= length;
+  }
+  return offsets_of({DType::float32, shape, strides});
+}
+
+std::vector<double> broadcast(const ConstTensorView& tensor, const Dims& shape) {
+  const std::vector<double> values = read(tensor);
+  std::vector<double> spread;
+  for (const std::int64_t index : broadcast_indices(tensor.desc.shape, shape))
+    spread.push_back(values[index]);
+  return spread;
+}
+
 }  // namespace normfuse::reference

@@ -30,4 +30,8 @@ std::vector<std::int64_t> offsets_of(const TensorDesc& desc);
 /// The elements, in row-major order.
 std::vector<double> read(const ConstTensorView& tensor);
 
+/// For each element of `shape`, the row-major place in `own` of the one that is broadcast to it.
+std::vector<std::int64_t> broadcast_indices(const Dims& own, const Dims& shape);
+std::vector<double> broadcast(const ConstTensorView& tensor, const Dims& shape);
+
 }  // namespace normfuse::reference

@@ -79,6 +79,7 @@ std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<
     const auto alpha = static_cast<float>(value_or(attributes, "alpha", op == "Sub" ? -1.0 : 1.0));
     return {arithmetic(inputs[0], inputs[1], outputs[0], op == "Mul", alpha)};
   }
+  const bool is_named = std::ranges::count(attributes, "dtype", &Attribute::name) > 0;
   const Settings settings{value_or(attributes, "epsilon", 0.0),
                           choice_of<Rounding>(attributes, "rounding"),
                           value_or(attributes, "gamma_offset", 0.0),
@@ -86,7 +87,10 @@ std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<
                           std::ranges::count(attributes, "axes", &Attribute::name) > 0,
                           choice_of<GateOrder>(attributes, "order"),
                           choice_of<Activation>(attributes, "activation"),
-                          outputs[0].dtype};
+                          is_named ? std::optional(outputs[0].dtype) : std::nullopt,
+                          choice_of<RopeStyle>(attributes, "style"),
+                          value_or<std::int64_t>(attributes, "rotary_dim", 0),
+                          choice_of<Rounding>(attributes, "rope_rounding")};
   if (op == "LayerNormWithStride") return evaluate("LayerNorm", strided_inputs(inputs), settings);
   return evaluate(op, inputs, settings);
 }

@@ -266,7 +266,7 @@ TEST(FoldCasts, ANormBetweenTwoCastsIsTheFloat16Norm) {
           if (dtype == float16) {
             expect_rewrite(s, Pass::fold_casts, {op});
           } else {
-            expect_refusal(s, Pass::fold_casts, "sums in another order");
+            expect_rewrite(s, Pass::fold_casts, {"Cast", op});
             EXPECT_EQ(ops_of(s.schedule({.allow_precision_change = true})), Names{op});
           }
         }
@@ -285,15 +285,16 @@ TEST(FoldCasts, NothingFoldsIntoANormThatWouldMoveARounding) {
     return s;
   };
   expect_refusal(scene(float16, float32), Pass::fold_casts, "the norm would round");
-  expect_refusal(scene(float32, float16), Pass::fold_casts, "x would be rounded");
-  expect_refusal(scene(float16, bfloat16), Pass::fold_casts, "x would be rounded");
+  expect_rewrite(scene(float32, float16), Pass::fold_casts, {"RmsNorm"});
+  expect_rewrite(scene(float16, bfloat16), Pass::fold_casts, {"Cast", "RmsNorm"});
 
   Scene s;
   s.node("norm", "AddRmsNorm",
          {s.cast("wide", s.input("x", float16), float32), "wide", s.constant("g", float32)});
   s.output(s.cast("y", "norm", float16));
-  expect_refusal(s, Pass::fold_casts, "the sum would be rounded");
-  EXPECT_THAT(to_string(s.schedule()), HasSubstr("refused fold_casts on norm, y"));
+  // One addend stays wide, or the sum would be rounded.
+  expect_rewrite(s, Pass::fold_casts, {"Cast", "AddRmsNorm"});
+  EXPECT_THAT(to_string(s.schedule()), HasSubstr("refused fold_casts on wide, norm"));
 }
 
 }  // namespace

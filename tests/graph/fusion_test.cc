@@ -57,6 +57,48 @@ TEST(Fusion, AddAndANormBecomeOne) {
   }
 }
 
+TEST(Fusion, AFloat32ResidualTakesA16BitUpdateAndGives16Bits) {
+  for (const std::string op : {"RmsNorm", "LayerNorm"}) {
+    Scene s = AddAndNorm{.dtype = float32, .second_dtype = bfloat16, .op = op}.scene();
+    s.output("sum");
+    s.output(s.cast("narrow", "norm", bfloat16));
+    EXPECT_EQ(ops_of(s.schedule()), Names{"Add" + op});
+    EXPECT_TRUE(s.run({}) == s.expected());
+  }
+}
+
+Scene norm_and_rope(DType dtype, const Attributes& norm, const Attributes& rope = {},
+                    const Dims& weights = {70}) {
+  Scene s;
+  s.node("norm", "RmsNorm", {s.input("x", dtype), s.constant("gamma", dtype, weights)}, norm);
+  s.output(s.node("y", "Rope",
+                  {"norm", s.input("cos", float32, {3, 35}), s.input("sin", float32, {3, 35})},
+                  rope));
+  return s;
+}
+
+TEST(Fusion, RmsNormAndRopeBecomeOne) {
+  for_each_arithmetic([](DType dtype, Rounding rounding) {
+    Scene s = norm_and_rope(
+        dtype, {{"rounding", rounding}, {"gamma_offset", 1}, {"axes", 1}},
+        {{"style", "pairs"}, {"rounding", rounding == Rounding::llama ? "once" : "unfused"}});
+    expect_rewrite(s, Pass::fuse_norms, {"RmsNormRope"});
+    s.output({"norm", "rstd"});
+    expect_rewrite(s, Pass::fuse_norms, {"RmsNormRope"});
+    s.output("norm");
+    expect_refusal(s, Pass::fuse_norms, "something else reads");
+  });
+  expect_refusal(norm_and_rope(float16, {{"dtype", float32}}), Pass::fuse_norms,
+                 "changes the dtype");
+  expect_refusal(norm_and_rope(float16, {}, {}, {3, 70}), Pass::fuse_norms,
+                 "more than the last axis");
+
+  Scene s;
+  s.node("norm", "RmsNorm", {s.input("x", float32, {3, 2})});
+  s.output(s.node("y", "Rope", {"norm", {"norm", "rstd"}, {"norm", "rstd"}}));
+  expect_refusal(s, Pass::fuse_norms, "the angles may depend on rstd");
+}
+
 TEST(Fusion, AnEarlierReaderOfTheSumRunsAfterTheFusedNode) {
   Scene s;
   s.node("sum", "Add", {s.input("a", float16), s.input("b", float16)});
@@ -70,8 +112,8 @@ TEST(Fusion, IsRefusedWhereItWouldChangeTheResult) {
     expect_refusal(graph.with_output(), Pass::fuse_norms, reason);
   };
   refuses({.add = {{"alpha", 2}}}, "alpha is 2");
-  refuses({.second_dtype = float16}, "not in one dtype");
-  refuses({.add = {{"dtype", float32}}}, "not in one dtype");
+  refuses({.second_dtype = float16, .add = {{"dtype", float16}}}, "into float16, not float32");
+  refuses({.add = {{"dtype", float32}}}, "into float32, not bfloat16");
   refuses({.second_shape = {70}}, "broadcasts [3, 70] with [70]");
   refuses({.second_shape = {1, 70}}, "broadcasts");
   refuses({.has_last_weight = false}, "needs gamma");

@@ -77,16 +77,30 @@ class RandomScene : public Scene {
     const Source x = as_float(recent());
     const auto maybe_weights = [&] { return one_in(8) ? Source() : weights(dtype_of(x)); };
     const std::string name = next_name();
-    const Attributes rounding{{"rounding", pick(kRoundings)}};
-    if (one_in(3)) {
-      node(name, "LayerNorm", {x, maybe_weights(), maybe_weights()});
-    } else if (one_in(6)) {
-      node(name, "AddRmsNorm", {x, x, weights(dtype_of(x))}, rounding);
+    Attributes attributes;
+    if (one_in(6)) attributes.emplace_back("dtype", float_type());
+    if (one_in(6)) attributes.emplace_back("axes", 1);
+    const bool is_centred = one_in(3);
+    if (!is_centred) attributes.emplace_back("rounding", pick(kRoundings));
+    if (is_centred) {
+      node(name, "LayerNorm", {x, maybe_weights(), maybe_weights()}, attributes);
+    } else if (one_in(4)) {
+      const Source other = one_in(2) ? x : as_float(recent());
+      node(name, "AddRmsNorm", {x, other, weights(float_type())}, attributes);
     } else {
-      node(name, "RmsNorm", {x, maybe_weights()}, rounding);
+      node(name, "RmsNorm", {x, maybe_weights()}, attributes);
     }
     if (one_in(5)) output({name, "rstd"});
     values_.emplace_back(name);
+  }
+
+  void add_rope() {
+    const Source x = as_float(recent());
+    const DType dtype = one_in(2) ? dtype_of(x) : float32;
+    const auto angles = [&] { return constant(next_name(), dtype, {shape_[3]}); };
+    values_.emplace_back(node(next_name(), "Rope", {x, angles(), angles()},
+                              {{"style", pick<std::string>({"half", "pairs"})},
+                               {"rounding", pick<std::string>({"unfused", "once"})}}));
   }
 
   void add_trans_data() {
@@ -102,7 +116,8 @@ class RandomScene : public Scene {
   }
 
   void add_node() {
-    const auto kind = random_() % 20;
+    const auto kind = random_() % 22;
+    if (kind >= 20) return add_rope();
     if (kind < 9) return add_cast();
     if (kind < 15) return add_arithmetic();
     return kind < 19 ? add_norm() : add_trans_data();

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+import patch_survey
 import pytest
 import torch
 import torch.nn.functional as F
@@ -86,7 +87,7 @@ def test_add_and_rms_norm(graphs, dtype, rounding):
     assert fused(check(function, operands(dtype))) == ["add_rms_norm"]
     assert names(graphs[0]) == ["add_rms_norm"]
     (node,) = graphs[0].find_nodes(op="call_function", target=operators(graphs[0])[0])
-    assert node.args[3:] == (0.01, "llama" if rounding == "llama" else "unfused", 1.0)
+    assert node.args[3:] == (0.01, "llama" if rounding == "llama" else "unfused", 1.0, None, None)
 
 
 def test_a_skipped_output(graphs):
@@ -127,6 +128,71 @@ def test_a_cast(graphs, dtype, cast, is_taken):
     report = check(function, operands(dtype))
     assert fused(report) == ["add_rms_norm_cast" if is_taken else "add_rms_norm"]
     assert (names(graphs[0]) == ["add_rms_norm_cast"]) == is_taken
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+@pytest.mark.parametrize("norm", ["rms_norm", "layer_norm"])
+def test_a_float32_residual_under_autocast(graphs, norm, needs_grad):
+    def function(h, update, w, first, second):
+        h = h + update
+        y = getattr(normfuse, norm)(h, *[w] * (1 + (norm == "layer_norm"))).y
+        return F.linear(y, first) + F.linear(y, second), h
+
+    h, update, w = operands(torch.float32)
+    inputs = [h, update.bfloat16(), w, torch.randn(8, 64), torch.randn(8, 64)]
+    with torch.autocast("cpu"):
+        report = check(function, [each.requires_grad_(needs_grad) for each in inputs])
+    assert fused(report) == [f"add_{norm}"]
+    assert (
+        graphs[0].find_nodes(op="call_function", target=operators(graphs[0])[0])[0].args[-1]
+        == torch.bfloat16
+    )
+
+
+def test_a_norm_takes_a_narrowing_with_no_add(graphs):
+    x, _, w = operands(torch.float32)
+    assert fused(check(lambda x, w: rms(x, w, rounding="llama").half(), [x, w])) == ["rms_norm"]
+    assert names(graphs[0]) == ["rms_norm"]
+    for function in (
+        lambda x, w: ((y := rms(x, w)).half(), y),
+        lambda x, w: ((y := rms(x, w)).half(), y.bfloat16()),
+        lambda x, w: normfuse.cast(rms(x, w * 1e5), "float16", saturate=True),
+        lambda x, w: rms(x.bfloat16(), w).float(),
+    ):
+        assert fused(check(function, [x, w])) == []
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_norm_and_rope(graphs, is_transposed):
+    def function(x, w, cos, sin):
+        y = rms(x, w, rounding="llama", gamma_offset=1.0)
+        y = y.transpose(0, 1) if is_transposed else y
+        return normfuse.rope(y, cos, sin, style="pairs", rotary_dim=32, rounding="once")
+
+    x, _, w = operands(shape=(5, 5, 64))
+    inputs = [x, w, torch.randn(5, 16), torch.randn(5, 16)]
+    assert fused(check(function, inputs)) == ["rms_norm_rope"]
+    assert names(graphs[0]) == ["permute"] * is_transposed + ["rms_norm_rope"]
+    for other in (
+        lambda x, w, cos, sin: (normfuse.rope(y := rms(x, w), cos, sin, rotary_dim=32), y),
+        lambda x, w, cos, sin: normfuse.rope(rms(x, None, axes=2), cos, sin, rotary_dim=32),
+        lambda x, w, cos, sin: normfuse.rope(x, y := rms(x, w), y),
+    ):
+        assert fused(check(other, inputs)) == []
+
+
+@pytest.mark.parametrize("family", ["qwen3", "gemma3_text"])
+def test_a_patched_model_norms_and_turns_its_heads_in_one(graphs, family):
+    model = patch_survey.tiny_model(family).bfloat16()
+    patch(model)
+    with record_fusions() as report:
+        got = patch_survey.logits_and_gradient(
+            torch.compile(model, backend="normfuse", fullgraph=True)
+        )
+    assert Counter(fused(report))["rms_norm_rope"] == 8
+    assert names(graphs[0]).count("gated_activation") == 4
+    for ours, wanted in zip(got, patch_survey.logits_and_gradient(model), strict=True):
+        assert (ours - wanted).norm() < 0.02 * wanted.norm()
 
 
 def test_outputs_that_nobody_reads_are_skipped(graphs):
@@ -192,7 +258,7 @@ def with_sum(x, w):
         (lambda a, b, w: rms((a + b)[1:], w), "straight from an add"),
         (lambda a, b, w: rms(torch.add(a, b, alpha=2), w), "alpha"),
         (lambda a, b, w: rms(a + 1.5, w), "a number"),
-        (lambda a, b, w: rms(a + b.float(), w.float()), "mixes torch.bfloat16 and torch.float32"),
+        (lambda a, b, w: rms(a + b.int(), w), "mixes torch.bfloat16 and torch.int32"),
         (lambda a, b, w: rms(a + w, w), "broadcast"),
         (lambda a, b, w: rms(a[:, :1] + b, w), "broadcast"),
         (lambda a, b, w: rms(a + b, None), "no gamma"),

@@ -41,6 +41,12 @@ def check_dtensors(mesh):
             (lambda *a: normfuse.layer_norm(*a, out=(None, SKIP, SKIP)).y, [x, row, row]),
             (lambda *a: normfuse.add_layer_norm(*a[:4], bias=a[4]).y, [x, x, row, row, row]),
             (lambda a, b, g: normfuse.add_rms_norm_cast(a.half(), b.half(), g).y1, [x, x, row]),
+            (lambda *a: normfuse.gated_rms_norm(*a).y, [x, x, row]),
+            (lambda *a: normfuse.gated_activation(*a), [x, x]),
+            (lambda *a: normfuse.rope(*a), [x, row, row]),
+            (lambda *a: normfuse.rms_norm_rope(*a).y, [x, row, row, row]),
+            (lambda *a: normfuse.rms_norm(*a, axes=1).y, [x, (5, 1, 16)]),
+            (lambda a, b, g: normfuse.add_rms_norm(a, b.half(), g, dtype="float32").y, [x, x, row]),
         ]:
             check(function, shapes, Shard(axis), stays=axis < 2)
     check(lambda v: normfuse.rms_norm(v, axes=2).y, [x], Shard(1), stays=False)

@@ -174,7 +174,7 @@ def test_the_report_counts_calls():
         model(x)
         model.double()(x.double())
     assert report.calls == {
-        "0": CallCounts(3, {"it is not the library's norm in these dtypes": 1}),
+        "0": CallCounts(3, {"it is not the library's formula in these dtypes": 1}),
         "1": CallCounts(2, {"its eps has changed": 2}),
     }
     assert str(report).endswith("  1: 2 fused, 2 fell back as its eps has changed")

@@ -60,9 +60,10 @@ def accepts(seed):
         return False
     v = oracle.added(x1, x2)
     if v.size:
-        v = v if rounding == "once" else oracle.rounded(v, x1.dtype)
-        exact, _ = oracle.rms_norm(v, oracle.wide(gamma), epsilon, x1.dtype, axes=gamma.ndim)
-        oracle.assert_ulps(result.y, exact, 16 if x1.dtype == np.float32 else 1)
+        of_sum = x1.dtype if x1.dtype == x2.dtype else np.dtype(np.float32)
+        v = v if rounding == "once" else oracle.rounded(v, of_sum)
+        exact, _ = oracle.rms_norm(v, oracle.wide(gamma), epsilon, of_sum, axes=gamma.ndim)
+        oracle.assert_ulps(result.y, exact, 16 if of_sum == np.float32 else 1)
     return True
 
 

@@ -191,9 +191,15 @@ def opcheck_arguments(name):
     plain = x.detach()
     return {
         "add_rms_norm_cast": (x, other, gamma, 1e-6, "once", 0.0),
-        "add_rms_norm": (x, other, gamma, 1e-6, "llama", 1.0),
+        "add_rms_norm": (x, *leaves(X, X[1:]), 1e-6, "llama", 1.0, 1, torch.float16),
         "rms_norm": (x.transpose(0, 1).detach().requires_grad_(), None, 2, 1e-6, "unfused", 0.0),
-        "gated_rms_norm": (plain, plain, None, 1, 1e-6, "before", "gelu", "llama", torch.float32),
+        "gated_rms_norm": (x, other, None, 1, 1e-6, "before", "gelu", "llama", torch.float32),
+        "gated_rms_norm_grad": (plain, plain, plain, statistic, plain[0], 1, "after", "silu"),
+        "gated_activation": (x, other, "gelu", "once"),
+        "gated_activation_grad": (plain, plain, plain, "sigmoid"),
+        "rope": (x, gamma, beta, None, "once", "pairs"),
+        "rope_grad": (plain, plain[..., :4], plain[..., :4], 8, "half"),
+        "rms_norm_rope": (x, gamma, plain, plain, None, 1e-6, "llama", 1.0, "once", "half"),
         "layer_norm": (x, gamma, beta, None, 1e-5),
         "add_layer_norm": (x, other, gamma, beta, None, 1e-5, "unfused"),
         "rms_norm_grad": (plain, plain, statistic, None, plain, None, 0.0),
@@ -323,8 +329,6 @@ def test_gradients_that_do_not_exist_are_errors():
     (dx,) = torch.autograd.grad(normfuse.rms_norm(x).y.sum(), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="second-order"):
         dx.sum().backward()
-    with pytest.raises(NotImplementedError, match="GatedRmsNorm has no gradient"):
-        normfuse.gated_rms_norm(x, x).y.sum().backward()
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         normfuse.rms_norm(forward_ad.make_dual(x.detach(), x.detach()))
     with pytest.raises(NotImplementedError, match="forward-mode"):

@@ -54,7 +54,8 @@ double Garbage::number() {
 std::vector<TensorDesc> Garbage::inputs_for(const std::string& op, std::int64_t unit) {
   const DType type = one_of(op == "AddRmsNormCast" ? kHalfTypes : kFloatTypes);
   const bool is_image = op == "TransData" || op == "InterleaveRope";
-  const auto cols = std::int64_t(1 + below(70 / unit)) * (op == "InterleaveRope" ? 2 : unit);
+  const auto cols =
+      std::int64_t(1 + below(70 / unit)) * (op.find("Rope") != std::string::npos ? 2 : unit);
   Dims shape;
   for (std::size_t axes = is_image ? 3 : below(3); axes > 0; --axes)
     shape.push_back(std::int64_t(1 + below(3)));
@@ -71,6 +72,11 @@ std::vector<TensorDesc> Garbage::inputs_for(const std::string& op, std::int64_t 
     const TensorDesc angles{type, {shape[0], 1, shape[2], cols}};
     return {x, angles, angles};
   }
+  if (op == "Rope" || op == "RopeGrad") return {x, weights, weights};
+  if (op == "RmsNormRope") return {x, weights, weights, weights};
+  if (op == "GatedActivation") return {x, x};
+  if (op == "GatedActivationGrad") return {x, x, x};
+  if (op == "GatedRmsNormGrad") return {x, x, x, statistic, weights};
   if (op == "LayerNorm") return {x, weights, weights};
   if (op == "AddLayerNorm") return {x, x, weights, weights, weights};
   if (op == "RmsNormGrad") return {x, x, statistic, weights, x};

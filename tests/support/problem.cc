@@ -20,14 +20,20 @@ bool has_fma(std::string_view target) { return target != "ssse3" && target != "s
 
 Attributes Problem::attributes() const {
   Attributes all;
-  if (!op.ends_with("Grad")) all.emplace_back("epsilon", options.epsilon);
+  if (op.find("Norm") != std::string::npos && !op.ends_with("Grad"))
+    all.emplace_back("epsilon", options.epsilon);
   if (options.rounding != Rounding::unfused) all.emplace_back("rounding", options.rounding);
   if (options.gamma_offset != 0) all.emplace_back("gamma_offset", options.gamma_offset);
-  if ((options.axes != 1 || options.is_axes_given) && !op.starts_with("Add"))
+  if ((options.axes != 1 || options.is_axes_given) &&
+      (options.is_axes_given || !op.starts_with("Add")))
     all.emplace_back("axes", options.axes);
   if (options.order != GateOrder::after) all.emplace_back("order", options.order);
   if (options.activation != Activation::silu) all.emplace_back("activation", options.activation);
   if (options.dtype) all.emplace_back("dtype", *options.dtype);
+  if (options.style != RopeStyle::half) all.emplace_back("style", options.style);
+  if (options.rotary_dim != 0) all.emplace_back("rotary_dim", options.rotary_dim);
+  if (options.rope_rounding != Rounding::unfused)
+    all.emplace_back("rope_rounding", options.rope_rounding);
   return all;
 }
 
@@ -90,9 +96,11 @@ Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
                        const reference::Settings& options, bool with_optional, double scale) {
   // A letter per input: x, another activation, weights or a statistic; upper case if optional.
   static const std::map<std::string, std::string_view> kinds{
-      {"AddRmsNormCast", "xxw"},   {"AddRmsNorm", "xxw"},     {"RmsNorm", "xW"},
-      {"LayerNorm", "xWW"},        {"AddLayerNorm", "xxwwW"}, {"RmsNormGrad", "axsWA"},
-      {"LayerNormGrad", "axssWA"}, {"GatedRmsNorm", "xxW"}};
+      {"AddRmsNormCast", "xxw"},   {"AddRmsNorm", "xxw"},          {"RmsNorm", "xW"},
+      {"LayerNorm", "xWW"},        {"AddLayerNorm", "xxwwW"},      {"RmsNormGrad", "axsWA"},
+      {"LayerNormGrad", "axssWA"}, {"GatedRmsNorm", "xxW"},        {"GatedRmsNormGrad", "axxsW"},
+      {"GatedActivation", "xa"},   {"GatedActivationGrad", "axa"}, {"Rope", "xaa"},
+      {"RopeGrad", "xaa"},         {"RmsNormRope", "xWaa"}};
   const Dims row(std::span(shape.end() - options.axes, shape.end()));
   Problem problem{{}, options, op};
   auto seed = static_cast<std::uint32_t>(10 * shape[shape.size() - 1]);
@@ -104,20 +112,26 @@ Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
                                              ++seed, kind == 'x' ? scale : 1));
     }
   }
-  if (op.ends_with("Grad")) set_statistics(problem);
+  if (op.ends_with("NormGrad")) set_statistics(problem);
   return problem;
 }
 
 void set_statistics(Problem& gradient) {
-  const bool centred = gradient.op == "LayerNormGrad";
+  const bool is_gated = gradient.op == "GatedRmsNormGrad";
+  const reference::Settings& options = gradient.options;
   const GuardedTensor& x = gradient.inputs[1];
   const std::vector<reference::Expected> forward =
-      reference::evaluate(centred ? "LayerNorm" : "RmsNorm", {x, {}, {}},
-                          {.epsilon = gradient.options.epsilon, .axes = gradient.options.axes});
+      reference::evaluate(gradient.op.substr(0, gradient.op.rfind("Grad")),
+                          {x, is_gated ? gradient.inputs[2] : GuardedTensor(), {}},
+                          {.epsilon = options.epsilon,
+                           .axes = options.axes,
+                           .order = options.order,
+                           .activation = options.activation});
   Dims shape = x.desc().shape;
   for (int i = 1; i <= gradient.options.axes; ++i) shape[shape.size() - i] = 1;
   for (std::size_t i = 1; i < forward.size(); ++i) {
-    gradient.inputs[1 + i] = GuardedTensor({DType::float32, shape}).fill(forward[i].values);
+    gradient.inputs[(is_gated ? 2 : 1) + i] =
+        GuardedTensor({DType::float32, shape}).fill(forward[i].values);
   }
 }
 

@@ -25,6 +25,8 @@ using Bits = std::vector<std::vector<std::uint32_t>>;
 inline const std::vector<DType> kHalfTypes{DType::float16, DType::bfloat16};
 inline const std::vector<DType> kFloatTypes{DType::float32, DType::float16, DType::bfloat16};
 inline const std::vector<Rounding> kRoundings{Rounding::unfused, Rounding::llama, Rounding::once};
+inline const std::vector<Activation> kActivations{Activation::silu, Activation::sigmoid,
+                                                  Activation::gelu, Activation::gelu_tanh};
 inline const std::vector<TilingMode> kModes{TilingMode::normal, TilingMode::split_d,
                                             TilingMode::merge_n, TilingMode::single_n,
                                             TilingMode::multi_n};

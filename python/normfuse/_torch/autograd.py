@@ -35,7 +35,7 @@ class Gradient:
         Autograd casts each to its input's dtype.
         """
         if any(other.gradient == self.op.name for other in OPERATORS.values()):
-            raise NotImplementedError("normfuse's norms have no second-order gradients")
+            raise NotImplementedError("normfuse's kernels have no second-order gradients")
         raise NotImplementedError(f"{self.op.name} has no gradient")
 
 
@@ -68,9 +68,12 @@ class _ByOperator(Gradient):
         ctx.mark_non_differentiable(*[values[name] for name in self.statistics])
         # An output that nothing used then has None for a gradient, rather than zeros to be read.
         ctx.set_materialize_grads(False)
-        ctx.attributes = {each.name: values.get(each.name) for each in self.gradient.attributes}
-        ctx.attributes[self.gradient.axes_attribute] = self.op.row_axes(values)
-        ctx.ranks = {name: values[name].ndim for name in self.sources if values[name] is not None}
+        ctx.attributes = {
+            each.name: values.get(each.name, each.default) for each in self.gradient.attributes
+        }
+        if self.gradient.axes_attribute:
+            ctx.attributes[self.gradient.axes_attribute] = self.op.row_axes(values)
+        ctx.shapes = {name: values[name].shape for name in self.sources if values[name] is not None}
 
     def backward(self, ctx: Any, incoming: Named, wanted: set[str]) -> Named:
         dys = [incoming[name] for name in self.results if incoming[name] is not None]
@@ -84,15 +87,81 @@ class _ByOperator(Gradient):
                 dresidual=incoming.get("x"),
                 **ctx.attributes,
             )
+            if "beta" in wanted:
+                arguments["gamma"] = _as_wide_as(ctx.shapes["beta"], arguments)
             skipped = sum(1 << i for i, name in enumerate(names) if name not in needed)
             found = dict(zip(names, self.run(self.gradient, arguments, skipped), strict=True))
-        return {name: _summed_to(ctx.ranks[name], found.get(self.sources[name])) for name in wanted}
+        return {
+            name: _summed_to(ctx.shapes[name], found.get(self.sources[name])) for name in wanted
+        }
 
 
-def _summed_to(rank: int, gradient: Tensor | None) -> Tensor | None:
-    if gradient is None or gradient.ndim == rank:
+def _as_wide_as(beta: torch.Size, arguments: Named) -> Any:
+    """dbeta has gamma's shape, so gamma must differ by row wherever beta does."""
+    gamma = arguments["gamma"]
+    if len(beta) == arguments["axes"]:
+        return gamma
+    gamma = arguments["x"].new_ones(()) if gamma is None else gamma
+    return gamma.expand(torch.broadcast_shapes(gamma.shape, beta))
+
+
+def _summed_to(shape: torch.Size, gradient: Tensor | None) -> Tensor | None:
+    if gradient is None or gradient.shape == shape:
         return gradient
-    return gradient.sum(tuple(range(gradient.ndim - rank)), dtype=torch.float32)
+    return gradient.float().sum_to_size(shape)
+
+
+class _OfRope(Gradient):
+    """The kernel gives x's. Those of cos and sin, which few want, come from PyTorch's operators."""
+
+    saved: tuple[str, ...] = ("x", "cos", "sin")
+
+    def save(self, ctx: Any, values: Named) -> None:
+        needs_x = values["cos"].requires_grad or values["sin"].requires_grad
+        ctx.save_for_backward(values["x"] if needs_x else None, values["cos"], values["sin"])
+        ctx.attributes = {each.name: values[each.name] for each in self.op.attributes}
+
+    def backward(self, ctx: Any, incoming: Named, wanted: set[str]) -> Named:
+        found = self.turn_back(ctx, incoming["y"], *ctx.saved_tensors)
+        return {name: found[name] for name in wanted}
+
+    def turn_back(self, ctx: Any, dy: Tensor, x: Tensor | None, cos: Tensor, sin: Tensor) -> Named:
+        arguments = {"dy": dy, "cos": cos, "sin": sin, **ctx.attributes}
+        found = {"x": self.run(OPERATORS["RopeGrad"], arguments, 0)[0]}
+        if x is None:
+            return found
+        turned = ctx.attributes["rotary_dim"] or x.shape[-1]
+        # The members of each pair get an axis of their own.
+        axis, lengths = (-2, (2, -1)) if ctx.attributes["style"] == "half" else (-1, (-1, 2))
+        dy, x = (each[..., :turned].float().unflatten(-1, lengths) for each in (dy, x))
+        first, second = x.chunk(2, axis)
+        for name, terms in ("cos", dy * x), ("sin", dy * torch.cat((-second, first), axis)):
+            per_angle = terms.flatten(-2) if cos.shape[-1] == turned else terms.sum(axis)
+            found[name] = per_angle.sum_to_size(cos.shape)
+        return found
+
+
+class _OfRmsNormRope(_OfRope):
+    """RopeGrad and then RmsNormGrad, so it has the bits of its parts too."""
+
+    saved = ("x", "gamma", "rstd", "cos", "sin")
+
+    def save(self, ctx: Any, values: Named) -> None:
+        if values["rstd"] is None:
+            raise ValueError(f"{self.op.name}: rstd is skipped, but the gradient needs it")
+        ctx.save_for_backward(*[values[name] for name in self.saved])
+        ctx.mark_non_differentiable(values["rstd"])
+        ctx.attributes = {each.name: values[each.name] for each in self.op.attributes}
+
+    def backward(self, ctx: Any, incoming: Named, wanted: set[str]) -> Named:
+        x, gamma, rstd, cos, sin = ctx.saved_tensors
+        norm = {"x": x, "gamma": gamma, "axes": 1, "dtype": None, **ctx.attributes}
+        normed = self.run(OPERATORS["RmsNorm"], norm, 0)[0] if wanted & {"cos", "sin"} else None
+        found = self.turn_back(ctx, incoming["y"], normed, cos, sin)
+        norm.update(dy=found["x"], rstd=rstd, dresidual=None)
+        skipped = 0 if "gamma" in wanted else 0b10
+        found["x"], found["gamma"] = self.run(OPERATORS["RmsNormGrad"], norm, skipped)
+        return {name: found[name] for name in wanted}
 
 
 class _OfCast(Gradient):
@@ -139,8 +208,14 @@ class _OfInterleaveRope(Gradient):
         return found
 
 
-_BY_HAND = {"Cast": _OfCast, "InterleaveRope": _OfInterleaveRope, "TransData": _OfTransData}
+_BY_HAND: dict[str, type[Gradient]] = {
+    "Cast": _OfCast,
+    "InterleaveRope": _OfInterleaveRope,
+    "RmsNormRope": _OfRmsNormRope,
+    "Rope": _OfRope,
+    "TransData": _OfTransData,
+}
 
 
 def gradient_of(op: Operator, run: Run) -> Gradient:
-    return (_ByOperator if op.gradient else _BY_HAND.get(op.name, Gradient))(op, run)
+    return _BY_HAND.get(op.name, _ByOperator if op.gradient else Gradient)(op, run)

@@ -61,7 +61,9 @@ def _schema_type(op: Operator, attribute: Attribute) -> str:
 
 def _schema(op: Operator) -> str:
     arguments = [f"Tensor{'?' * port.optional} {port.name}" for port in op.inputs]
-    arguments += [f"{_schema_type(op, each)} {each.name}" for each in op.attributes]
+    for each in op.attributes:
+        default = f"={each.default}" if each in op.late_attributes else ""
+        arguments.append(f"{_schema_type(op, each)} {each.name}{default}")
     if len(op.outputs) > 1:
         arguments.append("*, int skipped=0")
     return f"{op.function}({', '.join(arguments)}) -> ({', '.join('Tensor' for _ in op.outputs)})"
@@ -93,7 +95,7 @@ class _Registered:
         self.apply = function.apply
 
     def fake(self, *values: Any, skipped: int = 0) -> Any:
-        arguments = dict(zip(self.op.arguments, values, strict=True))
+        arguments = self.op.named(values)
         results = tuple(
             None if skipped >> i & 1 else empty_output(self.op, port, arguments)
             for i, port in enumerate(self.op.outputs)
@@ -106,7 +108,7 @@ class _Registered:
         return results
 
     def save(self, ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
-        values = dict(zip(self.op.arguments, inputs, strict=False))
+        values = self.op.named(inputs)
         values.update(zip(self.outputs, output if len(self.outputs) > 1 else [output], strict=True))
         self.gradient.save(ctx, values)
 

@@ -19,6 +19,11 @@ def empty_output(op: Operator, port: Port, arguments: dict[str, Any]) -> Tensor:
 def _dtype(port: Port, arguments: dict[str, Any]) -> Any:
     if port.dtype_attribute and arguments[port.dtype_attribute] is not None:
         return arguments[port.dtype_attribute]
+    if (
+        port.dtype_peer
+        and arguments[port.dtype_peer].dtype != arguments[str(port.dtype_source)].dtype
+    ):
+        return torch.float32
     if port.dtype_source:
         return arguments[port.dtype_source].dtype
     (only,) = port.dtypes
@@ -33,7 +38,10 @@ def _shape(op: Operator, port: Port, arguments: dict[str, Any]) -> tuple[int, ..
         return shape
     axes = op.row_axes(arguments)
     leading = len(shape) - axes
-    return (*shape[:leading], *[1] * axes) if port.shape_rule == "one_per_row" else shape[leading:]
+    if port.shape_rule == "one_per_row":
+        return *shape[:leading], *[1] * axes
+    weights = op.weights(arguments)
+    return shape[leading:] if weights is None else tuple(weights.shape)
 
 
 def _in_format(

@@ -6,7 +6,7 @@ from typing import Any
 from torch.distributed.tensor import Partial, Placement, Replicate, Shard
 from torch.distributed.tensor.experimental import register_sharding
 
-from normfuse._operators import OPERATORS, Operator, Port
+from normfuse._operators import OPERATORS, Operator
 from normfuse._torch.library import overload_of
 
 Strategy = tuple[list[Placement | None], list[Placement | None]]
@@ -23,13 +23,13 @@ def _shardable_axes(op: Operator, arguments: dict[str, Any], rank: int) -> int:
 
 
 def _strategies(op: Operator, *values: Any, skipped: int = 0) -> list[Strategy]:
-    arguments = dict(zip(op.arguments, values, strict=True))
+    arguments = op.named(values)
     shape = values[0].shape
 
-    def input_placement(port: Port, axis: int | None) -> Placement | None:
-        if arguments[port.name] is None:
+    def input_placement(tensor: Any, axis: int | None) -> Placement | None:
+        if tensor is None:
             return None
-        own = arguments[port.name].shape
+        own = tensor.shape
         if axis is None:
             return Replicate()
         # Weights may lack the axis, and they or rope's angles may be broadcast along it.
@@ -41,12 +41,16 @@ def _strategies(op: Operator, *values: Any, skipped: int = 0) -> list[Strategy]:
             return None
         if axis is None:
             return Replicate()
-        return Partial() if op.outputs[index].shape_rule == "trailing_axes" else Shard(axis)
+        if op.outputs[index].shape_rule != "trailing_axes":
+            return Shard(axis)
+        of_weights = input_placement(op.weights(arguments), axis)
+        return of_weights if isinstance(of_weights, Shard) else Partial()
 
     return [
         (
             [output_placement(index, axis) for index in range(len(op.outputs))],
-            [input_placement(port, axis) for port in op.inputs] + [None] * len(op.attributes),
+            [input_placement(tensor, axis) for tensor in values[: len(op.inputs)]]
+            + [None] * (len(values) - len(op.inputs)),
         )
         for axis in (None, *range(_shardable_axes(op, arguments, len(shape))))
     ]

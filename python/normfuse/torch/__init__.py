@@ -1,6 +1,6 @@
-"""`patch`, which makes a model's norms run the fused kernels, and modules like `torch.nn`'s.
+"""`patch`, which makes a model run the fused kernels, and norms like `torch.nn`'s.
 
-`torch.compile(model, backend="normfuse")` then fuses each with the add before it.
+`torch.compile(model, backend="normfuse")` then fuses each norm with its neighbours.
 normfuse's own functions take tensors, and are differentiable, without this import.
 """
 

@@ -17,7 +17,7 @@ from normfuse._torch.library import overload_of
 from normfuse.torch._fusion import is_contiguous, name_of
 from normfuse.torch._fusion_report import FusionReport
 from normfuse.torch._modules import DEFAULT_EPS
-from normfuse.torch._probe import FLOAT_TYPES
+from normfuse.torch._trial import FLOAT_TYPES
 
 _RMS_NORM = "RmsNorm", {"input": None, "normalized_shape": None, "weight": None, "eps": None}
 _LAYER_NORM = (
@@ -65,8 +65,10 @@ def _objection(norm: Node, given: dict[str, Any]) -> str:
     if not all(isinstance(t, Tensor) and t.is_cpu and not _is_subclass(t) for t in tensors):
         return "not all its operands are plain tensors on the CPU"
     if (
-        x.dtype not in FLOAT_TYPES
-        or any(t.dtype != x.dtype for t in (*addends, _example(norm)))
+        any(t.dtype not in FLOAT_TYPES for t in addends)
+        # An add in place keeps the first addend's dtype, where the fused one would widen it.
+        or x.dtype != torch.promote_types(*(t.dtype for t in addends))
+        or _example(norm).dtype != x.dtype
         or {weight.dtype for weight in weights} not in ({x.dtype}, {torch.float32})
     ):
         return "no fused operator has its dtypes"
@@ -92,6 +94,7 @@ def _replace(norm: Node, name: str, given: dict[str, Any]) -> None:
         "gamma": given["weight"],
         "beta": given.get("bias"),
         "axes": None,
+        "dtype": None,
         "epsilon": DEFAULT_EPS if given["eps"] is None else given["eps"],
         "rounding": "unfused",
         "gamma_offset": 0.0,

@@ -19,7 +19,12 @@ def _write_call(node: Any, write_line: Callable[[str], None]) -> None:
         callee = (
             f"({overload} if torch.autograd.profiler._is_profiler_enabled else {overload}.kernel)"
         )
-    arguments = ", ".join([*node.codegen_args(), *node.codegen_kwargs()])
+    # Inductor names those that have their default, in order. The kernel has a name only for one.
+    named = [
+        each if each.startswith("skipped=") else each.partition("=")[2]
+        for each in node.codegen_kwargs()
+    ]
+    arguments = ", ".join([*node.codegen_args(), *named])
     write_line(f"{node.get_name()} = {callee}({arguments})")
 
 
@@ -32,6 +37,6 @@ def register() -> None:
     except ModuleNotFoundError:  # PyTorch 2.10 has no such hook, so its code calls the operators.
         return
     for op in OPERATORS.values():
-        if op.rows_input:
+        if len(op.inputs) > 1:
             name = f"torch.ops.normfuse.{op.function}.default"
             CUSTOM_EXTERN_KERNEL_CODEGEN[name] = CustomCodegen(python=_write_call)

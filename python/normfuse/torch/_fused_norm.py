@@ -1,30 +1,64 @@
-"""A patched module's call: the kernel where it does what the original would, and else nothing."""
+"""What `patch` adds to a norm."""
 
-from contextlib import nullcontext
 from typing import Any
+from weakref import WeakSet
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.compiler import is_dynamo_compiling
 
-from normfuse._torch.library import needs_gradient
-from normfuse.torch._modes import is_in_a_mode, is_transformed
+from normfuse.torch._fused_call import FusedCall
+from normfuse.torch._kernel import Inputs, Kernel, is_ordinary
 from normfuse.torch._modules import LayerNorm, RMSNorm
-from normfuse.torch._norm_kernel import NormKernel, run_with_gradient
 from normfuse.torch._patch_report import CallCounts
-from normfuse.torch._pins import first_change
+from normfuse.torch._pins import Pin, first_change
+from normfuse.torch._probe import Findings
 
 
-class FusedNorm:
-    """All that `patch` adds to a module. It does not refer to the module, which may be copied."""
+class NormKernel(Kernel):
+    def __init__(self, findings: Findings, pins: tuple[Pin, ...]) -> None:
+        self.formula = formula = findings.formula
+        self.pins = pins
+        self.has_weight = "weight" in formula.parameters
+        self.has_bias = "bias" in formula.parameters
+        self.is_centred = formula.is_centred
+        self.arguments = 2 if formula.order else 1
+        self.group = formula.group if formula.cuts_last_axis() else None
+        dtypes: list[tuple[Any, ...]] = [*formula.dtypes]
+        if formula.order:
+            dtypes = [(x, gate, w) for x, w in dtypes for gate in (x, w or x)]
+        elif formula.is_centred:
+            dtypes = [(x, w, w if self.has_bias else None) for x, w in dtypes]
+        row = (formula.shape[0] // self.group, self.group) if self.group else formula.shape
+        roles = "xxw" if formula.order else "xww" if formula.is_centred else "xw"
+        super().__init__(
+            formula.operator(), formula.attributes(), roles, row, dtypes, findings.layout
+        )
 
-    __slots__ = ("counts", "kernel", "stands_for", "was_in_a_mode")
+
+_in_use: WeakSet[NormKernel] = WeakSet()
+
+
+def kernel_for(findings: Findings, pins: tuple[Pin, ...]) -> NormKernel:
+    """Modules that are alike share one, and so its plans and Dynamo's guards on it."""
+    wanted = findings.formula, findings.layout, pins
+    for kernel in _in_use:
+        if (kernel.formula, kernel.layout, kernel.pins) == wanted:
+            return kernel
+    _in_use.add(kernel := NormKernel(findings, pins))
+    return kernel
+
+
+class FusedNorm(FusedCall):
+    """It does not refer to the module, which may be copied."""
+
+    __slots__ = ("kernel", "stands_for")
 
     def __init__(self, kernel: NormKernel) -> None:
+        super().__init__(CallCounts())
         self.kernel = kernel
-        self.counts = CallCounts()
-        self.was_in_a_mode = False
-        self.stands_for = LayerNorm if kernel.formula.is_centred else RMSNorm
+        self.stands_for = (
+            None if kernel.formula.order else LayerNorm if kernel.is_centred else RMSNorm
+        )
 
     def __deepcopy__(self, memo: Any) -> "FusedNorm":
         return FusedNorm(self.kernel)
@@ -35,74 +69,43 @@ class FusedNorm:
 
     def call(self, module: nn.Module, arguments: tuple[Any, ...], keywords: Any) -> Any:
         """None if the original has to run."""
-        if keywords or len(arguments) != 1:
-            return self._decline("it is not called with one positional argument")
-        kernel, x = self.kernel, arguments[0]
-        if is_dynamo_compiling():
-            return kernel.trace(module, x)
+        kernel = self.kernel
+        if keywords or len(arguments) != kernel.arguments:
+            return self.decline("it is not called with all its arguments by position")
         if name := first_change(module, kernel.pins):
-            return self._decline(f"its {name} has changed")
-        state, parameters = module.__dict__, module._parameters
-        if type(parameters) is dict and "_namesake_of" in type(module).__dict__:
+            return self.decline(f"its {name} has changed")
+        if is_dynamo_compiling():
+            weight, bias = _weights_of(module, kernel)
+        elif (
+            type(parameters := module._parameters) is dict
+            and "_namesake_of" in type(module).__dict__
+        ):
             # As `module.weight` would find them, in a tenth of the time.
+            state = module.__dict__
             weight = state.get("weight", parameters.get("weight")) if kernel.has_weight else None
             bias = state.get("bias", parameters.get("bias")) if kernel.has_bias else None
         elif any(hasattr(type(module), name) for name in kernel.formula.parameters):
             # A parametrization may have effects, so it must not run here and again in the original.
-            return self._decline("its weight or bias is computed")
+            return self.decline("its weight or bias is computed")
         else:
-            weight, bias = kernel.weights(module)
-        y = kernel.native.call(x, weight, bias)
-        if y is NotImplemented and not (self.was_in_a_mode or _has_inference(x, weight)):
-            y = run_with_gradient(kernel, x, weight, bias)
-        elif y is None or y is NotImplemented:
-            return self._call_with_care(x, weight, bias)
-        self.counts.fused += 1
-        return y
-
-    def _decline(self, reason: str) -> None:
-        # Dynamo would compile again for each count.
-        if not is_dynamo_compiling():
-            self.counts.fell_back[reason] += 1
-
-    def _call_with_care(self, x: Any, weight: Any, bias: Any) -> Any:
-        kernel = self.kernel
+            weight, bias = _weights_of(module, kernel)
         if (weight is None) == kernel.has_weight or (bias is None) == kernel.has_bias:
-            return self._decline("its weight or bias is gone")
-        if is_transformed():
-            return self._decline("a transform or forward-mode differentiation is active")
-        if self._yields_to_a_mode():
-            return self._decline("a tracer or a mode is active")
-        if reason := kernel.native.objection(x, weight, bias):
-            return self._decline(reason)
-        strided = kernel.strided_like(x)
-        if strided is not None and kernel.layout is None:
-            return self._decline("the strides of its result for such an input are not known")
-        inputs = x, weight, bias
-        is_recorded = needs_gradient(inputs)
-        if is_recorded and _has_inference(x, weight):
-            return self._decline("autograd cannot save an inference tensor")
-        is_profiled = torch._C._autograd._profiler_enabled()
-        name = f"normfuse::{kernel.op.function}"
-        with torch.profiler.record_function(name) if is_profiled else nullcontext():
-            y = (
-                run_with_gradient(kernel, *inputs)
-                if is_recorded
-                else kernel.native.run(*inputs, False)[0]
-            )
-        self.counts.fused += 1
-        return y if strided is None else strided.copy_(y)
+            return self.decline("its weight or bias is gone")
+        inputs = (*arguments, weight, bias) if kernel.is_centred else (*arguments, weight)
+        return self.run(kernel, inputs) if kernel.group is None else self._run_in_groups(inputs)
 
-    def _yields_to_a_mode(self) -> bool:
-        """A checkpoint's second run must save what its first did, whichever had the mode."""
-        is_second_run = (
-            torch._C._current_graph_task_id() >= 0
-            and torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
-        )
-        if not is_second_run:
-            self.was_in_a_mode = is_in_a_mode()
-        return self.was_in_a_mode
+    def _run_in_groups(self, inputs: Inputs) -> Any:
+        # Before any view is made, which a tracer would record.
+        if self.is_traced():
+            return self.decline("a tracer or a mode is active")
+        width = self.kernel.formula.shape
+        if not all(t is None or (is_ordinary(t) and t.shape[-1:] == width) for t in inputs):
+            return self.decline("its arguments are not those that were probed")
+        cut = tuple(None if t is None else t.unflatten(-1, self.kernel.row) for t in inputs)
+        y = self.run(self.kernel, cut)
+        return None if y is None else y.flatten(-2)
 
 
-def _has_inference(x: Tensor, weight: Tensor | None) -> bool:
-    return x.is_inference() or (weight is not None and weight.is_inference())
+def _weights_of(module: nn.Module, kernel: NormKernel) -> tuple[Any, Any]:
+    weight = getattr(module, "weight", None) if kernel.has_weight else None
+    return weight, getattr(module, "bias", None) if kernel.has_bias else None

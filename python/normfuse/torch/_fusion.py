@@ -1,4 +1,4 @@
-"""Rewriting add -> norm (-> cast) into one operator.
+"""Rewriting add -> norm -> cast, and norm -> rope, into one operator.
 
 This works on the forward graph that AOTAutograd has traced, not on Dynamo's. There, autocast and
 grad modes are resolved, the backward graph is already made, and nothing is written in place but
@@ -17,6 +17,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from normfuse._operators import OPERATORS, Operator
 from normfuse._torch.library import overload_of
 from normfuse.torch._fusion_report import FusionReport
+from normfuse.torch._trial import FLOAT_TYPES
 
 _NORMS = {overload_of(OPERATORS[name]): OPERATORS[name] for name in ("RmsNorm", "LayerNorm")}
 
@@ -34,10 +35,17 @@ def fuse(root: GraphModule, report: FusionReport) -> None:
             continue
         for norm in [node for node in module.graph.nodes if node.target in _NORMS]:
             name = name_of(norm)
+            fused: Node | None
             try:
-                report.fused.append((name, _fuse_norm(norm).function))
+                fused = _fuse_add(norm)
             except _RefusalError as error:
-                report.left.append((name, str(error)))
+                fused = _fuse_rope(norm)
+                if fused is None and not _take_narrowing(norm):
+                    report.left.append((name, str(error)))
+                    continue
+            else:
+                _take_narrowing(fused)
+            report.fused.append((name, _OPERATORS[(fused or norm).target].function))
         for node in module.graph.nodes:
             if node.target in _OPERATORS:
                 _skip_unread_outputs(node)
@@ -55,9 +63,9 @@ def name_of(norm: Node) -> str:
     return re.sub(r"^[LG]\.((self|args\.0)\b\.?)?", "", dotted)
 
 
-def _fuse_norm(norm: Node) -> Operator:
+def _fuse_add(norm: Node) -> Node:
     plain = _NORMS[norm.target]
-    arguments: dict[str, Any] = dict(zip(plain.arguments, norm.args, strict=True))
+    arguments = plain.named(norm.args)
     add = arguments.pop("x")
     _check_add(add)
     _check_weights(add, arguments)
@@ -66,14 +74,13 @@ def _fuse_norm(norm: Node) -> Operator:
     if plain.name == "LayerNorm":
         op = OPERATORS["AddLayerNorm"]
     else:
-        cast = _widening_cast(norm)
+        cast = _widening_cast(norm) if _suits_add_rms_norm_cast(add, arguments) else None
         op = OPERATORS["AddRmsNorm" if cast is None else "AddRmsNormCast"]
     # Without an add, "once" is the same as "unfused". With one, it would skip the sum's rounding.
     if arguments.get("rounding", "once") == "once":
         arguments["rounding"] = "unfused"
     arguments.update(x1=add.args[0], x2=add.args[1], bias=None)
-    _replace(add, norm, cast, op, [arguments[name] for name in op.arguments])
-    return op
+    return _replace(add, norm, cast, op, arguments)
 
 
 def _value(argument: Any) -> Any:
@@ -93,7 +100,7 @@ def _check_add(add: Node) -> None:
         raise _RefusalError("the add is of a number")
     if x1.device.type != "cpu" or x2.device.type != "cpu":
         raise _RefusalError("the add is not on the CPU")
-    if x1.dtype != x2.dtype:
+    if x1.dtype not in FLOAT_TYPES or x2.dtype not in FLOAT_TYPES:
         raise _RefusalError(f"the add mixes {x1.dtype} and {x2.dtype}")
     # For every length that the compiled code will accept, not just for the example's.
     if x1.ndim != x2.ndim or not statically_known_true(sym_eq(x1.shape, x2.shape)):
@@ -118,53 +125,143 @@ def _check_weights(add: Node, arguments: dict[str, Any]) -> None:
     for name in "gamma", "beta":
         if name in arguments and arguments[name] is None:
             raise _RefusalError(f"it has no {name}, which the fused operator needs")
-    # The norm raises an error for this, which must not be lost.
-    if arguments["axes"] not in (None, _value(arguments["gamma"]).ndim):
-        raise _RefusalError("axes is not gamma's rank")
     first_reader = min(add.users)
     if any(isinstance(a, Node) and (a is add or a >= first_reader) for a in arguments.values()):
         raise _RefusalError("the sum is needed before the weights are known")
 
 
-def _widening_cast(norm: Node) -> Node | None:
-    if _value(norm.args[0]).dtype not in (torch.float16, torch.bfloat16):
-        return None
-    readers = (reader for output in norm.users if output.args[1] == 0 for reader in output.users)
-    return min(filter(_is_cast_to_float32, readers), default=None)
-
-
-def _is_cast_to_float32(node: Node) -> bool:
-    if node.target is overload_of(OPERATORS["Cast"]):
-        return node.args[1:3] == (torch.float32, "none")
-    # Operators such as silu widen their input too, which Inductor does with no float32 tensor.
+def _suits_add_rms_norm_cast(add: Node, arguments: dict[str, Any]) -> bool:
+    dtype, gamma = _value(add).dtype, _value(arguments["gamma"])
     return (
-        str(node.target) == "prims.convert_element_type.default"
-        and node.args[1] == torch.float32
-        and str(node.meta.get("original_aten")) == "aten._to_copy.default"
+        dtype != torch.float32
+        and arguments["dtype"] in (None, dtype)
+        and gamma.dtype in (dtype, torch.float32)
+        and arguments["axes"] in (None, gamma.ndim)
     )
 
 
-def _replace(add: Node, norm: Node, cast: Node | None, op: Operator, arguments: list[Any]) -> None:
-    graph = norm.graph
-    example = _value(add)
-    with example.fake_mode:
-        values = overload_of(op)(*map(_value, arguments))
-    with graph.inserting_before(min(add.users)):
-        fused = graph.call_function(overload_of(op), tuple(arguments))
-        outputs = [graph.call_function(operator.getitem, (fused, i)) for i in range(len(values))]
-    origin = {k: v for k, v in norm.meta.items() if k in ("nn_module_stack", "stack_trace")}
-    for node, value in zip((fused, *outputs), (values, *values), strict=True):
-        node.meta.update(origin, val=value)
-    outputs[-1].meta["is_fused_sum"] = True
+def _outputs(node: Node, index: int) -> list[Node]:
+    """Those nodes that pick that output, and are read."""
+    return [output for output in node.users if output.args[1] == index and output.users]
 
+
+def _readers_of_y(norm: Node) -> list[Node]:
+    return [reader for output in _outputs(norm, 0) for reader in output.users]
+
+
+def _cast_to(node: Node) -> Any:
+    """The dtype, if it is a plain cast."""
+    if node.target is overload_of(OPERATORS["Cast"]):
+        is_plain = node.args[2] == "none" and (node.args[1] == torch.float32 or not node.args[3])
+        return node.args[1] if is_plain else None
+    # Operators such as silu widen their input too, which Inductor does with no float32 tensor.
+    is_written = str(node.meta.get("original_aten")) == "aten._to_copy.default"
+    return (
+        node.args[1]
+        if is_written and str(node.target) == "prims.convert_element_type.default"
+        else None
+    )
+
+
+def _widening_cast(norm: Node) -> Node | None:
+    return min(
+        (each for each in _readers_of_y(norm) if _cast_to(each) == torch.float32), default=None
+    )
+
+
+def _take_narrowing(norm: Node) -> bool:
+    """Where a float32 y is read by nothing but casts to one 16-bit dtype, as under autocast."""
+    op, casts = _OPERATORS[norm.target], _readers_of_y(norm)
+    dtypes = set(map(_cast_to, casts))
+    if (
+        "dtype" not in op.arguments
+        or _value(norm)[0].dtype != torch.float32
+        or dtypes not in ({torch.float16}, {torch.bfloat16})
+    ):
+        return False
+    norm.args = tuple({**op.named(norm.args), "dtype": dtypes.pop()}.values())
+    norm.meta["val"] = (_value(casts[0]), *_value(norm)[1:])
+    for cast in casts:
+        y: Any = cast.args[0]
+        y.meta["val"] = _value(norm)[0]
+        _substitute(cast, y)
+    return True
+
+
+def _insert(op: Operator, arguments: dict[str, Any], place: Node, origin: Node) -> list[Node]:
+    """Before `place`. Returns the node, and then its outputs."""
+    graph, ordered = place.graph, tuple(arguments[name] for name in op.arguments)
+    with _value(ordered[0]).fake_mode:
+        values = overload_of(op)(*map(_value, ordered))
+    with graph.inserting_before(place):
+        fused = graph.call_function(overload_of(op), ordered)
+        outputs = [graph.call_function(operator.getitem, (fused, i)) for i in range(len(values))]
+    names = {k: v for k, v in origin.meta.items() if k in ("nn_module_stack", "stack_trace")}
+    for node, value in zip((fused, *outputs), (values, *values), strict=True):
+        node.meta.update(names, val=value)
+    return [fused, *outputs]
+
+
+def _replace(
+    add: Node, norm: Node, cast: Node | None, op: Operator, arguments: dict[str, Any]
+) -> Node:
+    fused, *outputs = _insert(op, arguments, min(add.users), norm)
+    outputs[-1].meta["is_fused_sum"] = True
     # The norm's outputs come in their own order, after the cast's and before the sum.
     if cast is not None:
         _substitute(cast, outputs.pop(0))
     for output in list(norm.users):
         index: Any = output.args[1]
         _substitute(output, outputs[index])
-    graph.erase_node(norm)
+    norm.graph.erase_node(norm)
     _substitute(add, outputs[-1])
+    return fused
+
+
+def _fuse_rope(norm: Node) -> Node | None:
+    """Permutations of the leading axes may lie between the two, as attention has them."""
+    plain, rope = _NORMS[norm.target], OPERATORS["Rope"]
+    arguments = plain.named(norm.args)
+    x = _value(arguments["x"])
+    gamma = _value(arguments["gamma"])
+    if (
+        plain.name != "RmsNorm"
+        or arguments["axes"] not in (None, 1)
+        or arguments["dtype"] not in (None, x.dtype)
+        or (gamma is not None and gamma.ndim != 1)
+        or x.device.type != "cpu"
+    ):
+        return None
+    chain, order = _outputs(norm, 0), list(range(x.ndim))
+    while len(chain) > 0 and len(chain[-1].users) == 1 and len(_outputs(norm, 0)) == 1:
+        chain.append(reader := next(iter(chain[-1].users)))
+        if reader.target is not torch.ops.aten.permute.default:
+            break
+        order = [order[axis] for axis in reader.args[1]]  # type: ignore[index, union-attr]
+    if len(chain) < 2 or chain[-1].target is not overload_of(rope) or order[-1] != x.ndim - 1:
+        return None
+    turn, rstds = chain[-1], _outputs(norm, 1)
+    is_permuted = order != sorted(order)
+    # The backward graph counts on the strides of the rstd that it is given.
+    if chain[-2] in turn.args[1:] or any(is_permuted or min(each.users) < turn for each in rstds):
+        return None
+
+    if is_permuted:
+        with norm.graph.inserting_before(turn), x.fake_mode:
+            arguments["x"] = norm.graph.call_function(
+                torch.ops.aten.permute.default, (arguments["x"], order)
+            )
+            arguments["x"].meta["val"] = x.permute(order)
+    of_rope = rope.named(turn.args)
+    arguments = {**of_rope, **arguments, "rope_rounding": of_rope["rounding"]}
+    fused, y, rstd = _insert(OPERATORS["RmsNormRope"], arguments, turn, norm)
+    _substitute(turn, y)
+    for node in reversed(chain[:-1]):
+        norm.graph.erase_node(node)
+    for output in list(norm.users):
+        _substitute(output, rstd)
+    norm.graph.erase_node(norm)
+    return fused
 
 
 def _skip_unread_outputs(node: Node) -> None:

@@ -17,7 +17,9 @@ class FusionReport:
     """
 
     fused: list[tuple[str, str]] = field(default_factory=list)
-    """With the operator that each has become, such as "add_rms_norm"."""
+    """With the operator that each has become, such as "add_rms_norm". One that has only taken a
+    cast keeps its own.
+    """
     left: list[tuple[str, str]] = field(default_factory=list)
     """With the reason why each was not fused."""
 

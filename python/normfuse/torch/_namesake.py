@@ -53,12 +53,12 @@ def make_namesake(base: type, methods: dict[str, Any]) -> type:
 
 
 def disguised(function: Any, original: Any) -> Callable[..., Any]:
-    """`function`, which must use no global, with the signature, source and globals of `original`.
+    """`function` with the signature, source and globals of `original`.
 
-    TorchScript compiles the source in those globals. The code is copied, since Dynamo counts
-    recompilations by it.
+    TorchScript compiles the source in those globals, so `function` may use only builtins. The code
+    is copied, since Dynamo counts recompilations by it.
     """
-    code = function.__code__.replace(co_name="forward")
+    code = function.__code__.replace(co_name=original.__name__)
     copy = FunctionType(code, getattr(original, "__globals__", {}), closure=function.__closure__)
     _ORIGINALS[copy] = original
     return update_wrapper(copy, original)

@@ -1,40 +1,61 @@
-"""Making a model's norms run the library's kernels, and undoing it."""
+"""Making a model run the library's kernels, and undoing it."""
 
 import inspect
 
 from torch import nn
 
 from normfuse.torch._fused_norm import FusedNorm
+from normfuse.torch._fused_sites import FusedSites, SiteFinder
 from normfuse.torch._modules import LayerNorm, RMSNorm
-from normfuse.torch._patch_report import PatchReport
-from normfuse.torch._patched import examine, fused_norm_of, install, restore
+from normfuse.torch._patch_report import PatchReport, name_dtypes
+from normfuse.torch._patched import examine, examine_sites, fused_norm_of, install, restore
 from normfuse.torch._pins import first_change
-from normfuse.torch._probe import FLOAT_TYPES, Formula, MismatchError, row_shape
+from normfuse.torch._probe import Formula, is_named_like_a_norm, row_shape
+from normfuse.torch._trial import FLOAT_TYPES, MismatchError
 
 
-def patch(model: nn.Module) -> PatchReport:
-    """Make this model's norms run the fused kernels. Each stays the same object.
+def patch(model: nn.Module, *, norms_only: bool = False) -> PatchReport:
+    """Make this model's norms, rotations and gated activations run the fused kernels.
 
-    Each module is probed with numbers for its formula, epsilon, rounding and gamma offset, and is
-    left alone unless all match. A patched one runs its own `forward` for any call that the probe
-    did not cover.
+    Each is probed with numbers for its formula and rounding, and is left alone unless all match.
+    Every module stays the same object, and runs its own code for any call that the probe did not
+    cover. With `norms_only`, rotations and gated activations are not looked for.
     """
     report = PatchReport()
-    found: list[tuple[nn.Module, FusedNorm]] = []
+    found: list[tuple[nn.Module, FusedNorm | FusedSites]] = []
+    finder = SiteFinder()
     for name, module in _named_modules(model):
-        try:
-            if shape := row_shape(module):
-                _check_can_patch(module)
-                norm = examine(module, shape)
-                found.append((module, norm))
-                report.swapped[name] = _describe(module, norm.kernel.formula)
-                report.calls[name] = norm.counts
-        except MismatchError as error:
-            report.left[name] = f"{type(module).__name__}: {error}"
+        fused: FusedNorm | FusedSites | None = _examine_norm(module, name, report)
+        if not (fused or norms_only or fused_norm_of(module)):
+            fused, reasons = examine_sites(module, finder)
+            if fused:
+                report.rewritten[name] = f"{type(module).__name__}: {fused}"
+            if reasons:
+                report.passed_over[name] = f"{type(module).__name__}: {'; '.join(reasons)}"
+        if fused:
+            found.append((module, fused))
+            report.calls[name] = fused.counts
     # Only now, so that an error or an interrupt leaves the model as it was.
-    for module, norm in found:
-        install(module, norm)
+    for module, each in found:
+        install(module, each)
     return report
+
+
+def _examine_norm(module: nn.Module, name: str, report: PatchReport) -> FusedNorm | None:
+    has_a_norms_looks = is_named_like_a_norm(module)
+    try:
+        shape = row_shape(module)
+        if shape is None:
+            return None
+        has_a_norms_looks |= len(shape) == 1 or hasattr(module, "normalized_shape")
+        _check_can_patch(module)
+        norm = examine(module, shape)
+    except MismatchError as error:
+        if has_a_norms_looks:
+            report.left[name] = f"{type(module).__name__}: {error}"
+        return None
+    report.swapped[name] = _describe(module, norm.kernel.formula)
+    return norm
 
 
 def unpatch(model: nn.Module) -> None:
@@ -60,8 +81,8 @@ def _check_can_patch(module: nn.Module) -> None:
         raise MismatchError("something has replaced its forward")
     if not inspect.ismethod(module.forward):
         raise MismatchError("its forward is not a Python method")
-    if len(inspect.signature(module.forward).parameters) != 1:
-        raise MismatchError("it takes more than one argument")
+    if len(inspect.signature(module.forward).parameters) not in (1, 2):
+        raise MismatchError("it takes more than an input and a gate")
     dtypes = {parameter.dtype for parameter in module.parameters()}
     if len(dtypes) > 1 or not dtypes <= set(FLOAT_TYPES):
         raise MismatchError(f"its parameters are {' and '.join(sorted(map(str, dtypes)))}")
@@ -73,10 +94,6 @@ def _check_can_patch(module: nn.Module) -> None:
 
 
 def _describe(module: nn.Module, formula: Formula) -> str:
-    dtypes = ", ".join(
-        f"{x}" if weight in (x, None) else f"{x} with {weight} weights"
-        for x, weight in formula.dtypes
-    )
-    kind = "LayerNorm" if formula.is_centred else "RMSNorm"
+    kind = "GatedRMSNorm" if formula.order else "LayerNorm" if formula.is_centred else "RMSNorm"
     change = f"{type(module).__name__} -> {kind}({formula.settings()})"
-    return f"{change} for {dtypes.replace('torch.', '')}"
+    return f"{change} for {name_dtypes(formula.dtypes, 'weights')}"

@@ -1,7 +1,9 @@
 """Telling the user what `patch` did, and what came of it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from normfuse.torch._summary import summary
 
@@ -24,18 +26,42 @@ class PatchReport:
     """What `patch` did, by the modules' names. Printed, it is a summary."""
 
     swapped: dict[str, str] = field(default_factory=dict)
-    """What each now computes with."""
+    """What each norm now computes with."""
     left: dict[str, str] = field(default_factory=dict)
     """Why each that looks like a norm was not patched."""
 
+    # These are no fields, so that `asdict`, `astuple` and `==` see only the two above.
+
+    @property
+    def rewritten(self) -> dict[str, str]:
+        """The rotations and gated activations that each now runs by a kernel."""
+        return self._part("_rewritten")
+
+    @property
+    def passed_over(self) -> dict[str, str]:
+        """Why what looks like a rotation or a gated activation in each was not taken."""
+        return self._part("_passed_over")
+
     @property
     def calls(self) -> dict[str, CallCounts]:
-        """For each of `swapped`. They go on counting as the model runs."""
-        # Not a field, so that `asdict` and `==` see only what `patch` did.
-        counts: dict[str, CallCounts] = vars(self).setdefault("_calls", {})
-        return counts
+        """For each of `swapped` and `rewritten`. They go on counting as the model runs."""
+        return self._part("_calls")
+
+    def _part(self, name: str) -> dict[str, Any]:
+        part: dict[str, Any] = vars(self).setdefault(name, {})
+        return part
 
     def __str__(self) -> str:
-        sections = {"swapped": list(self.swapped.items()), "left": list(self.left.items())}
-        called = [(name, str(c)) for name, c in self.calls.items() if c.fused or c.fell_back]
-        return summary(**sections, **({"called": called} if called else {}))
+        called = {name: str(c) for name, c in self.calls.items() if c.fused or c.fell_back}
+        others = {"rewritten": self.rewritten, "passed over": self.passed_over, "called": called}
+        return summary(
+            swapped=self.swapped.items(),
+            left=self.left.items(),
+            **{title: entries.items() for title, entries in others.items() if entries},
+        )
+
+
+def name_dtypes(pairs: Iterable[tuple[Any, ...]], second: str) -> str:
+    """Each pair has the dtypes of x, and of what `second` names."""
+    names = (f"{x}" if other in (x, None) else f"{x} with {other} {second}" for x, other in pairs)
+    return ", ".join(names).replace("torch.", "")

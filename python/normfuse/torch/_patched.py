@@ -1,6 +1,7 @@
-"""Making one module run the fused norm, and undoing it.
+"""Making one module run the library's kernels, and undoing it.
 
-The module gets a namesake of its class, whose `forward` tries the kernel first, and one attribute.
+The module gets one attribute, and a namesake of its class. There a norm's `forward` tries the
+kernel first, and other modules' methods lead to their rewritten copies.
 """
 
 import copyreg
@@ -14,23 +15,22 @@ from typing import Any
 import torch
 from torch import nn
 
-from normfuse.torch._fused_norm import FusedNorm
+from normfuse.torch._fused_norm import FusedNorm, kernel_for
+from normfuse.torch._fused_sites import FusedSites, SiteFinder
 from normfuse.torch._namesake import Namesake, base_of, disguised, make_namesake
-from normfuse.torch._norm_kernel import kernel_for
 from normfuse.torch._pins import first_change, pin
-from normfuse.torch._probe import MismatchError, identify, row_shape
+from normfuse.torch._probe import identify, row_shape
+from normfuse.torch._trial import MismatchError
 
-_in_new_forward: ContextVar[object] = ContextVar("in_new_forward", default=None)
+_in_new_method: ContextVar[object] = ContextVar("in_new_method", default=None)
 
 
 def fused_norm_of(module: nn.Module) -> FusedNorm | None:
-    found: FusedNorm | None = vars(module).get("_normfuse")
-    return found
+    found = vars(module).get("_normfuse")
+    return found if isinstance(found, FusedNorm) else None
 
 
-def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = True) -> FusedNorm:
-    """Raises MismatchError, and changes nothing. Without `has_weights`, they are not read."""
-    cls = base_of(type(module))
+def _check_can_derive_from(cls: type) -> None:
     if isinstance(cls, Namesake):
         raise MismatchError("its class was derived from a patched one")
     if type(cls) not in (type, ABCMeta) or any(
@@ -38,6 +38,12 @@ def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = Tr
         for each in cls.__mro__
     ):
         raise MismatchError("its class would notice a subclass")
+
+
+def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = True) -> FusedNorm:
+    """Raises MismatchError, and changes nothing. Without `has_weights`, they are not read."""
+    cls = base_of(type(module))
+    _check_can_derive_from(cls)
     if not isinstance(cls.forward, FunctionType):
         raise MismatchError("its forward is not a Python function")
     before = pin(module, cls, set())
@@ -47,11 +53,26 @@ def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = Tr
     return FusedNorm(kernel_for(findings, pin(module, cls, findings.reads)))
 
 
-def install(module: nn.Module, norm: FusedNorm) -> None:
+def examine_sites(module: nn.Module, finder: SiteFinder) -> tuple[FusedSites | None, list[str]]:
+    """Also returns the reasons for what it leaves. It changes nothing."""
+    cls = base_of(type(module))
+    try:
+        _check_can_derive_from(cls)
+    except MismatchError:
+        # As a whole model of transformers is. Its many methods are not worth reading.
+        return None, []
+    sites, reasons = finder.examine(module, cls)
+    if sites and (replaced := sites.methods.keys() & vars(module).keys()):
+        return None, [f"something has replaced its {min(replaced)}"]
+    return sites, reasons
+
+
+def install(module: nn.Module, fused: FusedNorm | FusedSites) -> None:
     namesake = patched_class(base_of(type(module)))
-    _wrap_forward(namesake)
+    for name in fused.methods if isinstance(fused, FusedSites) else ["forward"]:
+        _wrap(namesake, name)
     object.__setattr__(module, "__class__", namesake)
-    vars(module)["_normfuse"] = norm
+    vars(module)["_normfuse"] = fused
 
 
 def restore(module: nn.Module) -> None:
@@ -63,9 +84,13 @@ def restore(module: nn.Module) -> None:
 
 def patch_loaded(module: nn.Module) -> None:
     """For a module from a pickle, whose weights may be elsewhere or not yet read."""
+    had_sites = vars(module).get("_normfuse") is False
     restore(module)
     with suppress(MismatchError):
-        if shape := row_shape(module):
+        if had_sites:
+            if sites := examine_sites(module, SiteFinder())[0]:
+                install(module, sites)
+        elif (shape := row_shape(module)) is not None:
             install(module, examine(module, shape, has_weights=False))
 
 
@@ -82,11 +107,13 @@ def patched_class(cls: Any) -> type:
 
     def set_state(self: Any, state: Any) -> None:
         cls.__setstate__(self, state)
-        if "_normfuse" in vars(self) and fused_norm_of(self) is None:
+        if not vars(self).get("_normfuse", True):
             patch_loaded(self)
 
     def prepare_scriptable(self: Any) -> Any:
-        _wrap_forward(namesake)
+        for name, value in list(vars(namesake).items()):
+            if hasattr(value, "__wrapped__"):
+                _wrap(namesake, name)
         return getattr(cls, "__prepare_scriptable__", lambda same: same)(self)
 
     methods = {
@@ -95,7 +122,6 @@ def patched_class(cls: Any) -> type:
         "__prepare_scriptable__": prepare_scriptable,
     }
     namesake = make_namesake(cls, methods)
-    _wrap_forward(namesake)
     return namesake
 
 
@@ -104,39 +130,41 @@ def new_patched(cls: Any, *arguments: Any) -> Any:
     return cls.__new__(patched_class(cls), *arguments)
 
 
-def _wrap_forward(namesake: Any) -> None:
-    """Gives it a `forward` that stands for the one that its base has now."""
+def _wrap(namesake: Any, name: str) -> None:
+    """Gives it a method that stands for the one that its base has now."""
     cls = base_of(namesake)
-    original = cls.forward
-    if getattr(vars(namesake).get("forward"), "__wrapped__", None) is original:
+    original = getattr(cls, name)
+    if getattr(vars(namesake).get(name), "__wrapped__", None) is original:
         return
+    norm_type = FusedNorm if name == "forward" else None
+    sites_type = FusedSites
 
-    def forward(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def method(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
         # What has saved this method may still call it after `restore`.
-        norm = self.__dict__.get("_normfuse")
-        y = None if norm is None else norm.call(self, arguments, keywords)
-        if y is not None:
+        fused = self.__dict__.get("_normfuse")
+        if type(fused) is norm_type and (y := fused.call(self, arguments, keywords)) is not None:
             return y
-        if cls.forward is original:
-            return original(self, *arguments, **keywords)
-        return after_an_edit(self, arguments, keywords)
+        if getattr(cls, name) is not original:
+            return after_an_edit(self, arguments, keywords)
+        chosen = fused.stand_in_for(name, original) if type(fused) is sites_type else original
+        return chosen(self, *arguments, **keywords)
 
     def after_an_edit(self: Any, arguments: Any, keywords: Any) -> Any:
         """Runs the new method, unless it is that which calls this one, as the old."""
-        if namesake.forward is not wrapper or not isinstance(type(self), Namesake):
+        if getattr(namesake, name) is not wrapper or not isinstance(type(self), Namesake):
             return original(self, *arguments, **keywords)
         if torch.compiler.is_dynamo_compiling():
-            return cls.forward(self, *arguments, **keywords)
-        if _in_new_forward.get() is self:
+            return getattr(cls, name)(self, *arguments, **keywords)
+        if _in_new_method.get() == (id(self), name):
             return original(self, *arguments, **keywords)
-        token = _in_new_forward.set(self)
+        token = _in_new_method.set((id(self), name))
         try:
-            return cls.forward(self, *arguments, **keywords)
+            return getattr(cls, name)(self, *arguments, **keywords)
         finally:
-            _in_new_forward.reset(token)
+            _in_new_method.reset(token)
 
-    wrapper = disguised(forward, original)
-    type.__setattr__(namesake, "forward", wrapper)
+    wrapper = disguised(method, original)
+    type.__setattr__(namesake, name, wrapper)
 
 
 def _reduce_class(cls: type) -> Any:

@@ -32,17 +32,16 @@ class Steps {
       bf16::part(f16::load(from), f16::load(from + lanes()), a, b);
     } else if constexpr (kEvenOdd) {
       bf16::load(from, a, b);
-    } else if constexpr (std::is_same_v<Element, Float16>) {
-      a = f16::load(from);
-      b = f16::load(from + lanes());
-    } else if constexpr (std::is_same_v<Element, BFloat16>) {
-      a = bf16::load_in_order(from);
-      b = bf16::load_in_order(from + lanes());
     } else {
-      a = hn::LoadU(DF(), from);
-      b = hn::LoadU(DF(), from + lanes());
+      a = load_in_order(from);
+      b = load_in_order(from + lanes());
     }
   }
+
+  /// Half a step.
+  static HWY_INLINE VF load_in_order(const float* from) { return hn::LoadU(DF(), from); }
+  static HWY_INLINE VF load_in_order(const Float16* from) { return f16::load(from); }
+  static HWY_INLINE VF load_in_order(const BFloat16* from) { return bf16::load_in_order(from); }
 
   /// The other elements read as zero.
   template <class Element>

@@ -45,6 +45,7 @@ NORMFUSE_ON_BOTH(add, hn::Add)
 NORMFUSE_ON_BOTH(sub, hn::Sub)
 NORMFUSE_ON_BOTH(mul, hn::Mul)
 NORMFUSE_ON_BOTH(divide, hn::Div)
+NORMFUSE_ON_BOTH(negate, hn::Neg)
 /// `a * b + c`, `a * b - c` and `c - a * b`. They are fused where the target can.
 NORMFUSE_ON_BOTH(mul_add, hn::MulAdd)
 NORMFUSE_ON_BOTH(mul_sub, hn::MulSub)
@@ -56,16 +57,22 @@ HWY_INLINE V constant(float value) { return join(hn::Set(DF(), value), hn::Set(D
 /// Marks a rounding that the slow path's float64 lanes must make too.
 HWY_INLINE V to_float32(const V& v) { return v; }
 
-// These keep a NaN, which Highway's Min and Max do on some targets only.
+// These keep a NaN. Highway's Min and Max do so only on x86, and only in their second argument.
+HWY_INLINE VF keeping_nan_max(VF bound, VF v) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3) return hn::Max(bound, v);
+  return hn::IfThenElse(hn::Lt(v, bound), bound, v);
+}
+HWY_INLINE VF keeping_nan_min(VF bound, VF v) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3) return hn::Min(bound, v);
+  return hn::IfThenElse(hn::Gt(v, bound), bound, v);
+}
 HWY_INLINE V at_least(const V& v, float least) {
   const VF bound = hn::Set(DF(), least);
-  return join(hn::IfThenElse(hn::Lt(first(v), bound), bound, first(v)),
-              hn::IfThenElse(hn::Lt(second(v), bound), bound, second(v)));
+  return join(keeping_nan_max(bound, first(v)), keeping_nan_max(bound, second(v)));
 }
 HWY_INLINE V at_most(const V& v, float most) {
   const VF bound = hn::Set(DF(), most);
-  return join(hn::IfThenElse(hn::Gt(first(v), bound), bound, first(v)),
-              hn::IfThenElse(hn::Gt(second(v), bound), bound, second(v)));
+  return join(keeping_nan_min(bound, first(v)), keeping_nan_min(bound, second(v)));
 }
 
 /// For a whole n from -126 to 128, which gives Inf.

@@ -14,16 +14,25 @@ struct CompiledFormula {
   std::string_view outputs;
   Statistic statistic;
   bool makes_x;
+  Pairing pairing;
   Form general;
+  Form on_gpu;
   FastPasses (*find_fast_passes)(const Target&, const Facts&, const RowSchedule&);
   SlowPasses (*find_slow_passes)(const Facts&);
 };
 
 // The build makes each from its file, through compiled.cc.in.
+extern const CompiledFormula kGatedActivation;
+extern const CompiledFormula kGatedActivationGrad;
 extern const CompiledFormula kGatedRmsNorm;
+extern const CompiledFormula kGatedRmsNormGrad;
+extern const CompiledFormula kInterleaveRope;
 extern const CompiledFormula kLayerNorm;
 extern const CompiledFormula kLayerNormGrad;
 extern const CompiledFormula kRmsNorm;
 extern const CompiledFormula kRmsNormGrad;
+extern const CompiledFormula kRmsNormRope;
+extern const CompiledFormula kRope;
+extern const CompiledFormula kRopeGrad;
 
 }  // namespace normfuse::cpu

@@ -83,7 +83,7 @@ class RowEngine {
       sum(passes_.sums[stage]);
       if (finishes_[stage](finish_settings_, rows, statistics)) return true;
     }
-    return false;
+    return passes_.sums[0] == nullptr;
   }
 
   const CompiledFormula& formula_;

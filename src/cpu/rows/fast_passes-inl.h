@@ -7,6 +7,7 @@
 #define NORMFUSE_CPU_FAST_PASSES_INL_H
 #endif
 
+#include "cpu/rows/pair_loops-inl.h"
 #include "cpu/rows/sum_loops-inl.h"
 #include "cpu/rows/write_loops-inl.h"
 
@@ -15,7 +16,10 @@ namespace normfuse::cpu::HWY_NAMESPACE {
 
 /// How many inputs it is worth prefetching. An operator with fewer asks for its first one again.
 template <class F>
-inline constexpr std::size_t kPrefetched = F::kStatistic.is_of_gradient ? 3 : 2;
+inline constexpr std::size_t kPrefetched = F::kStatistic.is_of_gradient ||
+                                                   (!F::kStatistic.exists && F::kInputs > 2)
+                                               ? 3
+                                               : 2;
 
 /// Whether x is all that a pass reads from memory.
 template <class Of>
@@ -57,9 +61,18 @@ WritePass write_loop(const RowSchedule& schedule) {
   return write_rows<Of>;
 }
 
+template <class Of, bool kMayPair>
+WritePass write_pass(const Facts& call, const RowSchedule& schedule) {
+  if constexpr (Of::Formula::kPairing != Pairing::none) {
+    return pair_loop<Of>(call);
+  } else {
+    return write_loop<Of, kMayPair>(schedule);
+  }
+}
+
 template <class T>
 constexpr bool is_compiled(const Form& tuned, Source source) {
-  return tuned.source == source && (sizeof(T) == 2 || tuned.suits_float32);
+  return tuned.source == source && (tuned.suits & set_of(kDTypeOf<T>)) != 0;
 }
 
 template <class F, class T, Source kSource, std::size_t kIndex = 0>
@@ -81,11 +94,11 @@ FastPasses choose_write(const Facts& call, const RowSchedule& schedule) {
   if constexpr (kTuned && kIndex < F::kTunedWrites.size()) {
     using Of = Tuned<F, T, F::kTunedWrites, kIndex>;
     if constexpr (is_compiled<T>(Of::kForm, kSource)) {
-      if (Of::kForm.admits(call)) return {{}, write_loop<Of, true>(schedule), true};
+      if (Of::kForm.admits(call)) return {{}, write_pass<Of, true>(call, schedule), true};
     }
     return choose_write<F, T, kSource, kIndex + 1>(call, schedule);
   } else {
-    return {{}, write_loop<General<F, T, kSource>, false>(schedule), false};
+    return {{}, write_pass<General<F, T, kSource>, false>(call, schedule), false};
   }
 }
 
@@ -93,7 +106,7 @@ FastPasses choose_write(const Facts& call, const RowSchedule& schedule) {
 template <class F, class T, Source kFirst, Source kLater = kFirst>
 FastPasses choose_all(const Facts& call, const RowSchedule& schedule) {
   FastPasses passes = choose_write<F, T, kLater>(call, schedule);
-  passes.sums[0] = choose_sum<F, T, kFirst>(call, schedule);
+  if constexpr (F::kStatistic.exists) passes.sums[0] = choose_sum<F, T, kFirst>(call, schedule);
   if constexpr (F::kStatistic.is_centred && !F::kStatistic.is_of_gradient)
     passes.sums[1] =
         sum_loop_with<General<F, T, kLater>, Lookahead<T, 0>, Sums::about_mean>(schedule);
@@ -105,10 +118,7 @@ FastPasses choose_passes(const Facts& call, const RowSchedule& schedule) {
   if constexpr (F::kMakesX) {
     if (call.source == Source::kept)
       return choose_all<F, T, Source::kept, Source::read>(call, schedule);
-    // A float32 x is always kept, since storing it rounds nothing away.
-    if constexpr (sizeof(T) == 2) {
-      if (call.source == Source::made) return choose_all<F, T, Source::made>(call, schedule);
-    }
+    if (call.source == Source::made) return choose_all<F, T, Source::made>(call, schedule);
   }
   return choose_all<F, T, Source::read>(call, schedule);
 }

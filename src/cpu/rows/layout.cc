@@ -12,15 +12,11 @@ RowLayout::RowLayout(const OperandTable& operands)
     : cols_(operands.cols), odd_plane_(WeightSums::odd_plane(operands.dtype, cols_)) {
   const auto& descs = operands.descs;
   const Dims& shape = descs[operands.lead]->shape;
-  const std::size_t leading = shape.size() - operands.row_axes;
-  // The strides of an empty tensor mean nothing, and may be anything.
-  const bool is_empty = operands.rows == 0;
-  for (std::size_t index = is_empty ? 0 : leading; index-- > 0;) {
-    if (shape[index] == 1) continue;
+  for (const std::size_t index : operands.walk) {
     Axis axis{shape[index], {}};
     bool merges = !axes_.empty();
     for (std::size_t operand = 0; operand < operands.size(); ++operand) {
-      if (descs[operand] != nullptr) {
+      if (descs[operand] != nullptr && operands.extents[operand] != Extent::summed) {
         axis.stride_bytes[operand] = broadcast_stride_bytes(*descs[operand], shape.size() - index);
       }
       merges = merges && axis.stride_bytes[operand] ==

@@ -19,15 +19,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 
-/// For the first kInputs of the tile's `next`, which may be none.
-template <class T, std::size_t kInputs>
+/// For the first kInputs of the tile's `next`, which may be none. kWhole is for a formula whose
+/// only pass is the one that writes.
+template <class T, std::size_t kInputs, bool kWhole = false>
 class Lookahead {
  public:
   HWY_INLINE Lookahead(const Tile& tile, bool is_writing) {
 #pragma GCC unroll 3
     for (std::size_t input = 0; input < kInputs; ++input) {
       rows_[input] = tile.next[input];
-      if (is_writing) rows_[input].first += tile.cols * sizeof(T) / 2;
+      if (is_writing && !kWhole) rows_[input].first += tile.cols * sizeof(T) / 2;
     }
   }
 
@@ -35,7 +36,9 @@ class Lookahead {
   HWY_INLINE void fetch([[maybe_unused]] std::size_t column) const {
 #pragma GCC unroll 3
     for (std::size_t input = 0; input < kInputs; ++input) {
-      hwy::Prefetch(rows_[input].first + column * (sizeof(T) / 2));
+      const std::byte* line = rows_[input].first + column * (kWhole ? sizeof(T) : sizeof(T) / 2);
+      hwy::Prefetch(line);
+      if constexpr (kWhole && sizeof(T) == 4) hwy::Prefetch(line + 64);
     }
   }
 

@@ -17,7 +17,8 @@ using SumPass = void (*)(const Facts&, const Tile&, RowStatistics&);
 using WritePass = void (*)(const Facts&, const Tile&, const RowStatistics&, std::int64_t first_row);
 
 struct FastPasses {
-  /// The second is for rows whose mean is far from 0. It is null but for kMeanAndVariance.
+  /// The second is for rows whose mean is far from 0. It is null but for kMeanAndVariance,
+  /// and so is the first for kNoStatistic.
   std::array<SumPass, 2> sums;
   WritePass write;
   bool is_tuned;

@@ -116,8 +116,8 @@ void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const
                   [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); });
     if (is_split()) finish_thread();
   };
-  parallel_ranges(context.pool, is_split() ? tiling().threads : 1, chunks_in(row.cols),
-                  write_chunks);
+  const bool is_cut = is_split() && formula_.pairing == Pairing::none;
+  parallel_ranges(context.pool, is_cut ? tiling().threads : 1, chunks_in(row.cols), write_chunks);
   store_statistics(row, statistics.mean.data(), statistics.rstd.data());
 }
 

@@ -27,7 +27,10 @@ struct Column {
 
   template <Operand kOperand, class U>
   V read() const {
-    return float(piece.row<U>(kOperand, 0)[kForm.extents[kOperand] == Extent::per_row ? 0 : i]);
+    constexpr Extent kExtent = kForm.extents[kOperand];
+    return float(piece.row<U>(kOperand, 0)[kExtent == Extent::per_row  ? 0
+                                           : kExtent == Extent::angles ? angle
+                                                                       : i]);
   }
   template <Operand kOperand, class U>
   void write(V v) const {
@@ -48,6 +51,7 @@ struct Column {
   const Tile& piece;
   const ExactStatistics& row;
   std::int64_t i;
+  std::int64_t angle = 0;
 };
 
 template <class Row>
@@ -61,20 +65,49 @@ void sum_piece(const Facts& call, const Tile& piece, ExactStatistics& row) {
   }
 }
 
+/// For a whole row.
+template <class Row>
+void write_pairs(const Facts& call, const Tile& piece, const ExactStatistics& row) {
+  using F = typename Row::Formula;
+  const auto pairs = std::int64_t(call.turned_cols / 2);
+  const bool is_halves = call.settings.is(RopeStyle::half);
+  for (std::int64_t pair = 0; pair < pairs; ++pair) {
+    const auto column = [&](std::int64_t i) {
+      return Row{call, piece, row, i, call.has_angle_per_pair ? pair : i};
+    };
+    const Row lower = column(is_halves ? pair : 2 * pair);
+    const Row upper = column(lower.i + (is_halves ? pairs : 1));
+    const V a = F::member(lower);
+    const V b = F::member(upper);
+    F::result(lower, a, -b);
+    F::result(upper, b, a);
+  }
+  for (Row column{call, piece, row, 2 * pairs}; column.i < piece.cols; ++column.i)
+    F::unpaired(column);
+}
+
 template <class Row>
 void write_piece(const Facts& call, const Tile& piece, const ExactStatistics& row) {
-  for (Row column{call, piece, row, 0}; column.i < piece.cols; ++column.i)
-    write_results(column, value_of(column));
+  if constexpr (Row::Formula::kPairing != Pairing::none) {
+    write_pairs<Row>(call, piece, row);
+  } else {
+    for (Row column{call, piece, row, 0}; column.i < piece.cols; ++column.i)
+      write_results(column, value_of(column));
+  }
 }
 
 template <class F, class T>
 SlowPasses choose_passes(const Facts& call) {
-  if constexpr (F::kMakesX && sizeof(T) == 2) {
+  if constexpr (F::kMakesX) {
     using Making = Column<F, T, Source::made>;
     if (call.source == Source::made) return {sum_piece<Making>, write_piece<Making>};
   }
-  using Reading = Column<F, T, Source::read>;
-  return {sum_piece<Reading>, write_piece<Reading>};
+  // Only a statistic can send a row here.
+  if constexpr (F::kStatistic.exists) {
+    using Reading = Column<F, T, Source::read>;
+    return {sum_piece<Reading>, write_piece<Reading>};
+  }
+  return {};
 }
 
 }  // namespace normfuse::cpu::exact

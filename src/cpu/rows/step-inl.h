@@ -80,6 +80,7 @@ struct Cursor<Of, std::index_sequence<kAll...>> {
   /// For steps that start at that column, or an even number of columns after it.
   HWY_INLINE void start_row(std::size_t column) {
     if constexpr (Of::kForm.has(Extent::per_row)) (read_number<kAll>(), ...);
+    if constexpr (!Of::Formula::kStatistic.exists) return;
     mean = statistics->mean[row];
     rstd = statistics->rstd[row];
     shift = statistics->shift[row];

@@ -145,7 +145,8 @@ void stream_rows(const Facts& call, const Tile& tile, const RowStatistics& stati
                  std::int64_t first_row) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   Cursor<Of> at(call, tile, statistics, first_row);
-  Lookahead<typename Of::Element, kPrefetchedInputs> ahead(tile, /*is_writing=*/true);
+  Lookahead<typename Of::Element, kPrefetchedInputs, !Of::Formula::kStatistic.exists> ahead(
+      tile, /*is_writing=*/true);
   constexpr bool kKeepsRowOrder = Of::kForm.has(Extent::summed);
   const std::int64_t row_step = tile.is_written_in_reverse && !kKeepsRowOrder ? -1 : 1;
   const std::size_t step = tile.is_written_in_reverse ? 0 - kWriteBlock : kWriteBlock;

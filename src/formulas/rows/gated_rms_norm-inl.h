@@ -16,8 +16,7 @@ struct GatedRmsNorm : Formula {
     store<y>(row, n);
   }
 
-  static constexpr Form kGeneral =
-      Form().with(kOwn | kFloat32 | kAbsent, gamma).without_gamma_offset();
+  static constexpr Form kGeneral = Form().without_gamma_offset();
   static constexpr Form kSilu = kGeneral.with(kOwn, gate, y).when(Activation::silu);
   static constexpr std::array kTunedSums{kGeneral.when(GateOrder::after)};
   static constexpr std::array kTunedWrites{kSilu.when(GateOrder::after)};

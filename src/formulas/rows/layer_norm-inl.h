@@ -13,18 +13,23 @@ struct LayerNorm : Formula {
   static NORMFUSE_INLINE V value(const auto& row) { return load<x>(row); }
 
   static NORMFUSE_INLINE void result(const auto& row, const V& v) {
-    store<y>(row, mul_add(row.normalise(v), load<gamma>(row, 1), load<beta>(row, kNothing)));
+    store<y>(row, mul_add(row.normalise(v), load_gain<gamma>(row), load<beta>(row, kNothing)));
   }
 
-  static constexpr Form kGeneral = Form()
-                                       .with(kOwn, y)
-                                       .with(kOwn | kAbsent, x1, x2)
-                                       .with(kOwn | kFloat32 | kAbsent, gamma, beta, bias)
-                                       .with(Extent::weights, gamma, beta);
-  static constexpr Form kOwnWeights = kGeneral.with(kOwn, gamma, beta);
+  static constexpr Form kGeneral = Form().with(kWithinOwn | kAbsent, x1, x2);
+  static constexpr Form kOnGpu = kGeneral.with(kOwn, y)
+                                     .with(kOwn | kAbsent, x1, x2)
+                                     .with(kOwn | kFloat32 | kAbsent, gamma, beta, bias)
+                                     .with(Extent::weights, gamma, beta)
+                                     .without_gamma_offset();
+  static constexpr Form kOwnWeights = kOnGpu.with(kOwn, gamma, beta);
   static constexpr Form kPlain = kOwnWeights.with(kAbsent, bias);
+  static constexpr std::array kTunedSums{
+      kGeneral.with(kOwn, x1, x2).with(kAbsent, bias).with_x(Source::kept),
+  };
   static constexpr std::array kTunedWrites{
       kOwnWeights,
-      kPlain.when(Rounding::once).with_x(Source::made),
+      kPlain.when(Rounding::once).with_x(Source::made).in_16_bits(),
+      kOnGpu,
   };
 };

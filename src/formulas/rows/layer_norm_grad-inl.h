@@ -10,12 +10,12 @@ struct LayerNormGrad : Formula {
   }
 
   static NORMFUSE_INLINE V gradient(const auto& row) {
-    return mul(load<dy>(row), load<gamma>(row, 1));
+    return mul(load<dy>(row), load_gain<gamma>(row));
   }
 
   static NORMFUSE_INLINE void result(const auto& row, const V& h) {
     const V incoming = load<dy>(row);
-    const V centred = mul_sub(incoming, load<gamma>(row, 1), row.mean_gradient());
+    const V centred = mul_sub(incoming, load_gain<gamma>(row), row.mean_gradient());
     add_to<dgamma>(row, incoming, h);
     add_to<dbeta>(row, incoming, constant(1));
     const V across_h = neg_mul_add(h, row.mean_product(), centred);
@@ -23,15 +23,13 @@ struct LayerNormGrad : Formula {
   }
 
   static constexpr Form kGeneral = Form()
-                                       .with(kOwn | kFloat32, dy)
                                        .with(kOwn | kAbsent, dresidual, dx)
-                                       .with(kOwn | kFloat32 | kAbsent, gamma)
                                        .with(kFloat32, mean, rstd)
                                        .with(kFloat32 | kAbsent, dgamma, dbeta)
-                                       .with(Extent::weights, gamma)
                                        .with(Extent::per_row, mean, rstd)
                                        .with(Extent::summed, dgamma, dbeta);
-  static constexpr Form kOwnInputs = kGeneral.with(kOwn, dy, gamma);
+  static constexpr Form kOwnInputs =
+      kGeneral.with(kOwn, dy, gamma).with(Extent::weights, gamma).without_gamma_offset();
   static constexpr std::array kTunedSums{kOwnInputs};
   static constexpr std::array kTunedWrites{kOwnInputs.with(kOwn, dx).with(kFloat32, dgamma, dbeta)};
 };

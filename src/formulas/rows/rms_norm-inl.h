@@ -19,20 +19,23 @@ struct RmsNorm : Formula {
     }
   }
 
-  static constexpr Form kGeneral = Form()
-                                       .with(kOwn | kAbsent, x1, x2, y)
-                                       .with(kOwn | kFloat32 | kAbsent, gamma)
-                                       .with(kFloat32 | kAbsent, y1)
-                                       .with(Extent::weights, gamma);
-  static constexpr Form kAnyWeights = kGeneral.with(kOwn, y);
+  static constexpr Form kGeneral =
+      Form().with(kWithinOwn | kAbsent, x1, x2).with(kFloat32 | kAbsent, y1);
+  static constexpr Form kOnGpu = kGeneral.with(kOwn | kAbsent, x1, x2, y)
+                                     .with(kOwn | kFloat32 | kAbsent, gamma)
+                                     .with(Extent::weights, gamma);
+  static constexpr Form kAnyWeights = kOnGpu.with(kOwn, y);
   static constexpr Form kPlain = kAnyWeights.with(kOwn, gamma);
   static constexpr Form kAlone = kPlain.without_gamma_offset().with(kAbsent, y1);
   static constexpr Form kCast = kAlone.with(kFloat32, y1).in_16_bits();
-  static constexpr std::array kTunedSums{kGeneral.when(Rounding::once).with_x(Source::made)};
+  static constexpr std::array kTunedSums{
+      kGeneral.when(Rounding::once).with_x(Source::made).in_16_bits(),
+      kGeneral.with(kOwn, x1, x2).with_x(Source::kept).in_float32(),
+  };
   static constexpr std::array kTunedWrites{
       kAlone.when(Rounding::unfused, Rounding::once),
       kAlone.when(Rounding::llama).in_16_bits(),
-      kAlone.when(Rounding::once).with_x(Source::made),
+      kAlone.when(Rounding::once).with_x(Source::made).in_16_bits(),
       kCast.when(Rounding::unfused),
       kCast.when(Rounding::llama),
       kCast.when(Rounding::once).with_x(Source::made),

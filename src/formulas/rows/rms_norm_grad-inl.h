@@ -19,15 +19,13 @@ struct RmsNormGrad : Formula {
   }
 
   static constexpr Form kGeneral = Form()
-                                       .with(kOwn | kFloat32, dy)
                                        .with(kOwn | kAbsent, dresidual, dx)
-                                       .with(kOwn | kFloat32 | kAbsent, gamma)
                                        .with(kFloat32, rstd)
                                        .with(kFloat32 | kAbsent, dgamma)
-                                       .with(Extent::weights, gamma)
                                        .with(Extent::per_row, rstd)
                                        .with(Extent::summed, dgamma);
-  static constexpr Form kOwnInputs = kGeneral.with(kOwn, dy, gamma).without_gamma_offset();
+  static constexpr Form kOwnInputs =
+      kGeneral.with(kOwn, dy, gamma).with(Extent::weights, gamma).without_gamma_offset();
   static constexpr std::array kTunedSums{kOwnInputs};
   static constexpr std::array kTunedWrites{kOwnInputs.with(kOwn, dx).with(kFloat32, dgamma)};
 };

@@ -25,11 +25,19 @@ bool is_forward_norm(const Node& node) {
          node.is("AddLayerNorm");
 }
 
-// Weights may have the activations' dtype.
-void fold_weights(Program& program, Node& norm, const PassContext& context) {
-  for (std::size_t i = 1; i < norm.inputs.size(); ++i) {
-    if (program.dtype(widened_from(program, norm.inputs[i])) == program.dtype(norm.inputs[0]))
-      fold_widening(program, norm, i, context);
+bool may_load_narrow(const Program& program, const Node& norm, std::size_t input) {
+  const DType narrow = program.dtype(widened_from(program, norm.inputs[input]));
+  if (narrow == DType::none || (is_plain_norm(norm) && input == 0)) return false;
+  const DType first = program.dtype(norm.inputs[0]);
+  // Two addends that are alike would have their sum rounded.
+  if (!is_plain_norm(norm) && input < 2) return narrow != program.dtype(norm.inputs[1 - input]);
+  // Beside 16 bits, AddRmsNormCast takes no other 16-bit weights.
+  return narrow == first || first == DType::float32;
+}
+
+void fold_norm_inputs(Program& program, Node& norm, const PassContext& context) {
+  for (std::size_t i = 0; i < norm.inputs.size(); ++i) {
+    if (may_load_narrow(program, norm, i)) fold_widening(program, norm, i, context);
   }
 }
 
@@ -41,11 +49,7 @@ std::string obstacle(const Program& program, const Node& producer, const Node& c
   if (from != DType::float32) return concat(producer.op(), " has to round to ", from, " first");
   if (!is_plain(cast)) return "the cast does more than round to nearest";
   if (program.values[cast.inputs[0]].readers > 1) return "something else reads the float32 result";
-  if (is_arithmetic(producer)) return "";
-  if (!is_plain_norm(producer)) return concat("the sum would be rounded to ", to, " too");
-  if (program.dtype(widened_from(program, producer.inputs[0])) != to)
-    return concat("the norm's x would be rounded to ", to, " too");
-  return to == DType::float16 ? "" : "a bfloat16 norm sums in another order";
+  return producer.is("AddRmsNormCast") ? "y1 is always float32" : "";
 }
 
 void fold_narrowing(Program& program, Node& cast, const PassContext& context) {
@@ -59,13 +63,17 @@ void fold_narrowing(Program& program, Node& cast, const PassContext& context) {
   }
   if (const std::string why = obstacle(program, producer, cast); !why.empty())
     return context.refused({&producer, &cast}, why);
-  if (is_norm) {
-    // Between the two casts it sums and rounds just as the float16 norm does.
-    fold_widening(program, producer, 0, context);
-    fold_weights(program, producer, context);
-  }
+  // Between two float16 casts a norm sums and rounds just as the float16 norm does. A bfloat16 one
+  // sums in another order.
+  const bool becomes_narrow = is_plain_norm(producer) && dtype == DType::float16 &&
+                              program.dtype(widened_from(program, producer.inputs[0])) == dtype;
+  if (becomes_narrow) fold_widening(program, producer, 0, context);
   context.applied({&producer, &cast}, "the narrowing to ", dtype, " folds into the store");
-  narrow_result(program, producer, dtype);
+  if (becomes_narrow) {
+    narrow_result(program, producer, dtype);
+  } else {
+    set_result_dtype(program, producer, dtype);
+  }
   producer.absorb(cast);
   program.bypass(cast, cast.inputs[0]);
 }
@@ -75,7 +83,7 @@ void fold_narrowing(Program& program, Node& cast, const PassContext& context) {
 void fold_casts(Program& program, const PassContext& context) {
   program.sweep([&](Node& node) {
     if (is_arithmetic(node)) fold_operands(program, node, context);
-    if (is_forward_norm(node)) fold_weights(program, node, context);
+    if (is_forward_norm(node)) fold_norm_inputs(program, node, context);
     if (node.is("Cast")) fold_narrowing(program, node, context);
   });
   program.sweep([&](const Node& norm) {

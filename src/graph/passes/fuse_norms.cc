@@ -1,25 +1,24 @@
-// Add and a norm become one node, and then AddRmsNorm and a widening do.
+// Add and a norm become one node, and then AddRmsNorm and a widening do. So do RmsNorm and Rope.
 #include <algorithm>
 
 #include "api/registry.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 #include "normfuse/norms.h"
+#include "prototype/shape_rules.h"
 
 namespace normfuse::graph {
 namespace {
 
-// A fused node could not wait for weights that wait for its sum. The search is bounded, so that
-// the pass stays linear: weights are seldom more than a few nodes from a constant.
-bool weights_may_need_sum(const Program& program, const Node& norm) {
+// A fused node could not wait for weights or angles that wait for one of its outputs. The search is
+// bounded, so that the pass stays linear: they are seldom more than a few nodes from a constant.
+bool later_inputs_may_need(const Program& program, const Node& node, ValueId output) {
   constexpr int kMostSteps = 64;
-  const ValueId sum = norm.inputs[0];
-  if (program.values[sum].readers == 1) return false;
-  std::vector<ValueId> pending(norm.inputs.begin() + 1, norm.inputs.end());
+  std::vector<ValueId> pending(node.inputs.begin() + 1, node.inputs.end());
   for (int steps = 0; !pending.empty(); ++steps) {
     const ValueId value = pending.back();
     pending.pop_back();
-    if (value == sum || steps == kMostSteps) return true;
+    if (value == output || steps == kMostSteps) return true;
     if (value == kAbsent) continue;
     const std::vector<ValueId>& inputs = program.producer(value).inputs;
     pending.insert(pending.end(), inputs.begin(), inputs.end());
@@ -35,8 +34,8 @@ std::string obstacle_to_fusing(const Program& program, const Node& add, const No
   const DType sum = program.dtype(add.outputs[0]);
   if (const auto alpha = add.attribute<float>("alpha"); alpha != 1)
     return concat("alpha is ", alpha, ", not 1");
-  if (x1.dtype != sum || x2.dtype != sum)
-    return concat("it adds ", x1.dtype, " and ", x2.dtype, " into ", sum, ", not in one dtype");
+  if (const DType fused = x1.dtype == x2.dtype ? x1.dtype : DType::float32; sum != fused)
+    return concat("it adds ", x1.dtype, " and ", x2.dtype, " into ", sum, ", not ", fused);
   if (compare_shapes(x1.shape, x2.shape) == Likeness::different)
     return concat(
         "it broadcasts ", x1.shape, " with ", x2.shape,
@@ -47,7 +46,9 @@ std::string obstacle_to_fusing(const Program& program, const Node& add, const No
     if (norm.inputs[i] == kAbsent)
       return concat("the fused operator needs ", norm.rules->inputs[i].name);
   }
-  return weights_may_need_sum(program, norm) ? "the weights may depend on the sum" : "";
+  const bool may_wait = program.values[add.outputs[0]].readers > 1 &&
+                        later_inputs_may_need(program, norm, add.outputs[0]);
+  return may_wait ? "the weights may depend on the sum" : "";
 }
 
 void fuse_add(Program& program, Node& norm, const PassContext& context) {
@@ -64,7 +65,6 @@ void fuse_add(Program& program, Node& norm, const PassContext& context) {
   // rounding.
   if (norm.is("RmsNorm") && norm.attribute<std::string_view>("rounding") == "once")
     norm.set_attribute("rounding", Rounding::unfused);
-  norm.erase_attribute("axes");
   norm.rules = &find_operator(norm.is("RmsNorm") ? "AddRmsNorm" : "AddLayerNorm");
   norm.inputs[0] = add.inputs[1];
   norm.inputs.insert(norm.inputs.begin(), add.inputs[0]);
@@ -89,7 +89,18 @@ void fuse_cast(Program& program, Node& cast, const PassContext& context) {
   if (!norm.is("AddRmsNorm")) return;
   if (norm.attribute<std::string_view>("rounding") == "once")
     return context.refused({&norm, &cast}, "with `once`, y1 is not the rounded y");
+  const DType dtype = program.dtype(y);
+  const TensorDesc& gamma = program.desc(norm.inputs[2]);
+  if (program.dtype(norm.inputs[0]) != dtype || program.dtype(norm.inputs[1]) != dtype ||
+      (gamma.dtype != dtype && gamma.dtype != DType::float32))
+    return context.refused({&norm, &cast}, "AddRmsNormCast does not mix dtypes");
+  if (std::ranges::count(norm.attributes, "axes", &Attribute::name) > 0 &&
+      (has_unknown_rank(gamma.shape) ||
+       norm.attribute<std::int64_t>("axes") != std::ssize(gamma.shape)))
+    return context.refused({&norm, &cast}, "the weights may differ by row");
 
+  norm.erase_attribute("axes");
+  norm.erase_attribute("dtype");
   norm.rules = &find_operator("AddRmsNormCast");
   norm.outputs.insert(norm.outputs.begin(), cast.outputs[0]);
   program.set_outputs(norm, norm.outputs);
@@ -99,14 +110,49 @@ void fuse_cast(Program& program, Node& cast, const PassContext& context) {
   context.applied({&norm, &cast}, "they become AddRmsNormCast");
 }
 
+std::string obstacle_to_turning(const Program& program, const Node& norm, const Node& rope) {
+  if (program.values[norm.outputs[0]].readers > 1) return "something else reads the norm's result";
+  if (program.dtype(norm.outputs[0]) != program.dtype(norm.inputs[0]))
+    return "the norm changes the dtype";
+  const Dims& gamma = program.desc(norm.inputs[1]).shape;
+  if (norm.attribute<std::int64_t>("axes") != 1 || gamma.size() > 1 || has_unknown_rank(gamma))
+    return "the norm or its weights may have more than the last axis";
+  const ValueId rstd = norm.outputs[1];
+  const bool may_wait =
+      program.values[rstd].readers > 0 && later_inputs_may_need(program, rope, rstd);
+  return may_wait ? "the angles may depend on rstd" : "";
+}
+
+void fuse_rope(Program& program, Node& rope, const PassContext& context) {
+  Node& norm = program.producer(rope.inputs[0]);
+  if (!norm.is("RmsNorm") || norm.outputs[0] != rope.inputs[0]) return;
+  if (const std::string why = obstacle_to_turning(program, norm, rope); !why.empty())
+    return context.refused({&norm, &rope}, why);
+
+  norm.erase_attribute("axes");
+  norm.erase_attribute("dtype");
+  for (Attribute& attribute : rope.attributes) {
+    if (attribute.name == "rounding") attribute.name = "rope_rounding";
+  }
+  rope.attributes.insert(rope.attributes.end(), norm.attributes.begin(), norm.attributes.end());
+  rope.rules = &find_operator("RmsNormRope");
+  rope.inputs = {norm.inputs[0], norm.inputs[1], rope.inputs[1], rope.inputs[2]};
+  program.set_outputs(rope, {rope.outputs[0], norm.outputs[1]});
+  program.values[norm.outputs[0]].readers = 0;
+  norm.is_removed = true;
+  rope.absorb(norm);
+  context.applied({&norm, &rope}, "they become RmsNormRope");
+}
+
 }  // namespace
 
 void fuse_norms(Program& program, const PassContext& context) {
   program.sweep([&](Node& node) {
     if (is_plain_norm(node)) fuse_add(program, node, context);
     if (node.is("Cast")) fuse_cast(program, node, context);
+    if (node.is("Rope")) fuse_rope(program, node, context);
   });
-  // Other readers of a sum may have come before its norm.
+  // Readers of a sum or of rstd may have come before the node that now makes it.
   program.sort();
 }
 

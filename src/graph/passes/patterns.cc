@@ -36,9 +36,13 @@ void skip_widening(Program& program, Node& node, std::size_t input) {
   if (cast.is_removed) node.absorb(cast);
 }
 
-void narrow_result(Program& program, Node& node, DType dtype) {
+void set_result_dtype(Program& program, Node& node, DType dtype) {
   program.values[node.outputs[0]].desc.dtype = dtype;
-  if (is_arithmetic(node)) node.set_attribute("dtype", dtype);
+  node.set_attribute("dtype", dtype);
+}
+
+void narrow_result(Program& program, Node& node, DType dtype) {
+  set_result_dtype(program, node, dtype);
   // In float32 the roundings are all alike, and none has the extra one of `llama`.
   if (node.is("RmsNorm")) node.set_attribute("rounding", Rounding::unfused);
 }

@@ -30,7 +30,9 @@ ValueId widened_from(const Program& program, ValueId value);
 
 /// Makes a node read what was widened into that input.
 void skip_widening(Program& program, Node& node, std::size_t input);
-/// Makes arithmetic or a plain norm, which gave float32, round that to `dtype` instead.
+/// Makes arithmetic or a norm, which gave float32, round that to `dtype` instead.
+void set_result_dtype(Program& program, Node& node, DType dtype);
+/// The same where its inputs have been narrowed too.
 void narrow_result(Program& program, Node& node, DType dtype);
 
 enum class Likeness { different, unknown, same };
