@@ -165,6 +165,10 @@ def survey(family: str, dtype: torch.dtype) -> Result:
     normfuse.torch.patch(after)
     pairs = zip(logits_and_gradient(before), logits_and_gradient(after), strict=True)
     errors = [float((new - old).norm() / old.norm()) for old, new in pairs]
+    # Inference takes a shorter way to the kernels.
+    with torch.no_grad():
+        old, new = (each(TOKENS, use_cache=False).logits.float() for each in (before, after))
+    errors[0] = max(errors[0], float((new - old).norm() / old.norm()))
     return Result(count_all(before), count_taken(after), errors)
 
 

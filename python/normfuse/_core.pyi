@@ -54,11 +54,23 @@ class ModuleKernel:
         NotImplemented, if there is a gradient.
         """
 
+    def turn_each(self, tensors: tuple[Any, ...], placing: tuple[int, int, int, int], /) -> Any:
+        """`call` for one or two x, and then cos and sin, with None in place of NotImplemented.
+
+        `placing` has the ranks of x and of the tables, where the tables get another axis or else
+        -1, and how many of x's columns each entry of a table has to cover.
+        """
+
     def objection(self, inputs: tuple[Any, ...], /) -> str:
         """Why the kernel cannot take these, or nothing."""
 
     def run(self, inputs: tuple[Any, ...], with_statistics: bool, /) -> list[Any]:
         """The outputs, whatever may be watching. y is dense if it cannot have the `layout`."""
+
+class Pins:
+    def __init__(self, pins: tuple[Any, ...], /) -> None: ...
+    def hold(self, module: Any, /) -> bool:
+        """Whether `first_change` would find none."""
 
 class GraphBuilder:
     def copy(self) -> GraphBuilder: ...

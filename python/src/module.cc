@@ -1,4 +1,5 @@
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -9,6 +10,7 @@
 #include "module_kernel.h"
 #include "numpy_arrays.h"
 #include "operator.h"
+#include "pins.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
@@ -63,8 +65,12 @@ void define(nb::module_& module) {
       .def(nb::init<std::string, const nb::dict&, std::string, const std::vector<std::int64_t>&,
                     const std::vector<std::vector<nb::object>>&, std::string_view>())
       .def("call", &ModuleKernel::call)
+      .def("turn_each", &ModuleKernel::turn_each)
       .def("objection", &ModuleKernel::objection)
       .def("run", &ModuleKernel::run);
+  nb::class_<Pins>(module, "Pins")
+      .def(nb::init<const nb::tuple&>())
+      .def("hold", &Pins::hold, nb::arg().none());
   define_schedules(module);
   define_graphs(module);
   module.def("operators", operators);

@@ -29,6 +29,15 @@ Axes permuted_axes(const TensorDesc& desc) {
   return axes;
 }
 
+Dims with_axis(const Dims& dims, int axis) {
+  Dims longer;
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    if (int(i) == axis) longer.push_back(1);
+    longer.push_back(dims[i]);
+  }
+  return longer;
+}
+
 }  // namespace
 
 struct ModuleKernel::Inputs {
@@ -79,19 +88,31 @@ const char* ModuleKernel::borrow(const nb::tuple& tensors, Inputs& inputs) const
   for (std::size_t i = 0; i < roles_.size(); ++i)
     inputs.objects[i] = PyTuple_GET_ITEM(tensors.ptr(), i);
   if (!torch::have_plain_types(inputs.objects)) return "an argument is not a plain tensor";
+  for (std::size_t i = 0; i < roles_.size(); ++i) {
+    if (const char* reason = borrow_one(i, inputs)) return reason;
+  }
+  return judge(inputs);
+}
+
+const char* ModuleKernel::borrow_one(std::size_t input, Inputs& inputs) {
+  if (inputs.objects[input].is_none()) return nullptr;
+  const std::optional<TensorView> view = torch::cpu_view_of(inputs.objects[input]);
+  if (!view) return "a tensor is not an ordinary one on the CPU";
+  if (view->data == nullptr || count_elements(view->desc.shape) == 0) return "a tensor is empty";
+  if (!is_aligned(*view)) return "a tensor's address is not a multiple of its element's size";
+  inputs.descs[input] = view->desc;
+  inputs.data[input] = view->data;
+  return nullptr;
+}
+
+const char* ModuleKernel::judge(const Inputs& inputs) const {
   DTypes dtypes{};
   for (std::size_t i = 0; i < roles_.size(); ++i) {
     if (inputs.objects[i].is_none()) continue;
-    const std::optional<TensorView> view = torch::cpu_view_of(inputs.objects[i]);
-    if (!view) return "a tensor is not an ordinary one on the CPU";
-    if (view->data == nullptr || count_elements(view->desc.shape) == 0) return "a tensor is empty";
-    if (!is_aligned(*view)) return "a tensor's address is not a multiple of its element's size";
-    inputs.descs[i] = view->desc;
-    inputs.data[i] = view->data;
-    dtypes[i] = view->desc.dtype;
+    dtypes[i] = inputs.descs[i].dtype;
     if (!has_its_shape(i, inputs)) return "its shapes are not those that were probed";
     // PyTorch would let it have a say in the result's strides.
-    if (i > 0 && roles_[i] == 'x' && !permuted_axes(view->desc).empty())
+    if (i > 0 && roles_[i] == 'x' && !permuted_axes(inputs.descs[i]).empty())
       return "the strides of its result for such an input are not known";
   }
   if (std::ranges::find(admitted_, dtypes) == admitted_.end())
@@ -146,6 +167,38 @@ nb::object ModuleKernel::call(const nb::tuple& tensors) {
     return nb::none();
   if (torch::need_autograd(inputs.objects)) return nb::borrow(Py_NotImplemented);
   return execute(inputs, y, /*with_statistics=*/false)[0];
+}
+
+nb::object ModuleKernel::turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing) {
+  const auto [rank, table_rank, axis, cols_per_angle] = placing;
+  InlineVector<nb::handle, 4> objects;
+  if (tensors.size() != 3 && tensors.size() != 4) return nb::none();
+  for (const nb::handle tensor : tensors) objects.push_back(tensor);
+  if (torch::is_watched() || !torch::have_plain_types(objects) || torch::need_autograd(objects))
+    return nb::none();
+
+  const std::size_t count = objects.size() - 2;
+  Inputs inputs{{Py_None, objects[count], objects[count + 1]}};
+  for (const std::size_t table : {1, 2}) {
+    TensorDesc& desc = inputs.descs[table];
+    if (borrow_one(table, inputs) != nullptr || std::ssize(desc.shape) != table_rank)
+      return nb::none();
+    desc.shape = with_axis(desc.shape, axis);
+    desc.strides = with_axis(desc.strides, axis);
+  }
+  const std::int64_t cols =
+      cols_per_angle * inputs.descs[1].shape[inputs.descs[1].shape.size() - 1];
+  std::array<nb::object, 2> ys;
+  for (std::size_t i = 0; i < count; ++i) {
+    inputs.objects[0] = objects[i];
+    const Dims& shape = inputs.descs[0].shape;
+    TensorDesc y;
+    if (objects[i].is_none() || borrow_one(0, inputs) != nullptr || std::ssize(shape) != rank ||
+        shape[rank - 1] != cols || cols % 2 != 0 || judge(inputs) != nullptr || !lay_out(inputs, y))
+      return nb::none();
+    ys[i] = execute(inputs, y, /*with_statistics=*/false)[0];
+  }
+  return count == 1 ? ys[0] : nb::make_tuple(ys[0], ys[1]);
 }
 
 const char* ModuleKernel::objection(const nb::tuple& tensors) const {

@@ -20,6 +20,7 @@ class ModuleKernel {
                const std::vector<std::vector<nb::object>>& admitted, std::string_view layout);
 
   nb::object call(const nb::tuple& tensors);
+  nb::object turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing);
   const char* objection(const nb::tuple& tensors) const;
   nb::list run(const nb::tuple& tensors, bool with_statistics);
 
@@ -29,8 +30,12 @@ class ModuleKernel {
   using Outputs = std::array<nb::object, kMostTensors>;
   struct Inputs;
 
-  /// Null if the kernel may run.
+  // These three return null if the kernel may run.
+
   const char* borrow(const nb::tuple& tensors, Inputs& inputs) const;
+  static const char* borrow_one(std::size_t input, Inputs& inputs);
+  const char* judge(const Inputs& inputs) const;
+
   bool has_its_shape(std::size_t input, const Inputs& inputs) const;
   /// False if y cannot have the strides that the original's result would.
   bool lay_out(const Inputs& inputs, TensorDesc& y) const;

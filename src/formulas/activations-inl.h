@@ -30,29 +30,30 @@ inline constexpr float kTanhSlope = 1.59576912F;
 inline constexpr float kTanhCubic = 0.0713548163F;
 
 /// Each activation is `gate * sigmoid(z)`, or for `sigmoid` the second factor alone. This is z.
-NORMFUSE_INLINE V logit(Activation activation, const V& gate) {
-  if (activation == Activation::silu || activation == Activation::sigmoid) return gate;
+NORMFUSE_INLINE V logit(const auto& row, const V& gate) {
+  if (is(row, Activation::silu) || is(row, Activation::sigmoid)) return gate;
   const V square = mul(gate, gate);
-  if (activation == Activation::gelu_tanh)
-    return mul(gate, polynomial(square, kTanhSlope, kTanhCubic));
+  if (is(row, Activation::gelu_tanh)) return mul(gate, polynomial(square, kTanhSlope, kTanhCubic));
   // A minimax fit of the normal distribution's logit up to 5.5, past which it only grows.
   return mul(gate, polynomial(square, 1.59577167F, 0.0726573467F, -5.41841946e-5F, -1.15881223e-4F,
                               9.07557478e-6F, -3.85654914e-7F, 9.67751568e-9F, -1.33544439e-10F,
                               7.78067931e-13F));
 }
 
-NORMFUSE_INLINE V activate_by(Activation activation, const V& gate) {
+/// The call's `activation` of the gate.
+NORMFUSE_INLINE V activate(const auto& row, const V& gate) {
   // Bounded, so that -Inf gives 0 and not Inf / Inf.
-  const V factor = activation == Activation::sigmoid ? constant(1) : at_least(gate, kLeastLogit);
-  return divide(factor, add(constant(1), exp_of_minus(logit(activation, gate))));
+  const V factor = is(row, Activation::sigmoid) ? constant(1) : at_least(gate, kLeastLogit);
+  return divide(factor, add(constant(1), exp_of_minus(logit(row, gate))));
 }
 
-NORMFUSE_INLINE V differentiate_by(Activation activation, const V& gate, V& slope) {
-  const V odds = exp_of_minus(logit(activation, gate));
+/// The same, and its derivative.
+NORMFUSE_INLINE V activate(const auto& row, const V& gate, V& slope) {
+  const V odds = exp_of_minus(logit(row, gate));
   const V share = divide(constant(1), add(constant(1), odds));
   // 1 - share, which a subtraction would lose. Inf is kept out, since it would meet a share of 0.
   const V rest = mul(at_most(odds, 0x1p127F), share);
-  if (activation == Activation::sigmoid) {
+  if (is(row, Activation::sigmoid)) {
     slope = mul(share, rest);
     return share;
   }
@@ -60,44 +61,12 @@ NORMFUSE_INLINE V differentiate_by(Activation activation, const V& gate, V& slop
   const V bounded = at_most(factor, -kLeastLogit);
   const V square = mul(bounded, bounded);
   V share_slope = mul(share, rest);
-  if (activation == Activation::gelu_tanh) {
+  if (is(row, Activation::gelu_tanh)) {
     share_slope = mul(share_slope, polynomial(square, kTanhSlope, 3 * kTanhCubic));
-  } else if (activation == Activation::gelu) {
+  } else if (is(row, Activation::gelu)) {
     constexpr float kPeak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
     share_slope = mul(exp_of_minus(mul(square, constant(0.5F))), constant(kPeak));
   }
   slope = mul_add(bounded, share_slope, share);
   return mul(factor, share);
-}
-
-NORMFUSE_APART V activate_apart(Activation activation, const V& gate) {
-  return activate_by(activation, gate);
-}
-
-NORMFUSE_APART V differentiate_apart(Activation activation, const V& gate, V& slope) {
-  return differentiate_by(activation, gate, slope);
-}
-
-/// Those that the row's form allows.
-template <class Row>
-inline constexpr Set kActivations = ~Row::kForm.ruled_out[slot_of(Activation())];
-
-/// The call's `activation` of the gate.
-template <class Row>
-NORMFUSE_INLINE V activate(const Row& row, const V& gate) {
-  if constexpr (std::has_single_bit(kActivations<Row>)) {
-    return activate_by(Activation(std::countr_zero(kActivations<Row>)), gate);
-  } else {
-    return activate_apart(row.settings().template chosen<Activation>(), gate);
-  }
-}
-
-/// The same, and its derivative.
-template <class Row>
-NORMFUSE_INLINE V activate(const Row& row, const V& gate, V& slope) {
-  if constexpr (std::has_single_bit(kActivations<Row>)) {
-    return differentiate_by(Activation(std::countr_zero(kActivations<Row>)), gate, slope);
-  } else {
-    return differentiate_apart(row.settings().template chosen<Activation>(), gate, slope);
-  }
 }

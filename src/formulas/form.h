@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
@@ -12,13 +11,10 @@
 #include "normfuse/rope.h"
 
 /// For every function on lanes. Each must vanish into the loop that calls it.
-/// The second is for one that is too long to copy into every loop.
 #ifdef __CUDACC__
 #define NORMFUSE_INLINE __device__ __forceinline__
-#define NORMFUSE_APART __device__ __noinline__
 #else
 #define NORMFUSE_INLINE inline __attribute__((always_inline))
-#define NORMFUSE_APART inline __attribute__((noinline))
 #endif
 
 /// A formula's tensors, under the names of the prototype's ports. The first input is x.
@@ -92,10 +88,6 @@ inline constexpr float kNothing = -0.0F;
 struct Settings {
   constexpr bool is(auto choice) const { return choices[slot_of(choice)] == std::uint8_t(choice); }
   constexpr void choose(auto choice) { choices[slot_of(choice)] = std::uint8_t(choice); }
-  template <class Choice>
-  constexpr Choice chosen() const {
-    return Choice(choices[slot_of(Choice())]);
-  }
 
   std::array<std::uint8_t, kChoices> choices{};
   float epsilon = 0;

@@ -51,9 +51,12 @@ NORMFUSE_INLINE V load(const Row& row, auto... absent) {
     using U = access::Likeliest<kAmong, typename Row::Element>;
     constexpr Set kThis = set_of(kDTypeOf<U>);
     if constexpr (kAmong != kThis) {
-      if (row.dtype(kOperand) != kDTypeOf<U>) return load<kOperand, kTried | kThis>(row, absent...);
+      V v = row.dtype(kOperand) == kDTypeOf<U> ? row.template read<kOperand, U>()
+                                               : load<kOperand, kTried | kThis>(row, absent...);
+      return to_float32(v);
+    } else {
+      return row.template read<kOperand, U>();
     }
-    return row.template read<kOperand, U>();
   }
 }
 

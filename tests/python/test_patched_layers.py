@@ -189,7 +189,7 @@ def traces(model):
         torch.export.export(model, (rows(),), strict=True).graph,
     )
     return repr(
-        [[node.target for node in graph.nodes if node.op == "call_function"] for graph in graphs]
+        [sorted(str(n.target) for n in graph.nodes if n.op == "call_function") for graph in graphs]
     )
 
 
@@ -369,7 +369,9 @@ def test_a_rotation_goes_by_what_it_computes(helper, is_taken):
     with mock.patch.object(THIS, "swap", helper):
         wanted = model.mixer(*inputs)
         patch(model)
-        assert torch.equal(model.mixer(*inputs), wanted)
+        for is_recorded in False, True:
+            with torch.set_grad_enabled(is_recorded):
+                assert torch.equal(model.mixer(*inputs), wanted)
         assert bool(fused_calls(model.mixer, *inputs)) == is_taken
 
 

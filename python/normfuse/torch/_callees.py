@@ -1,27 +1,40 @@
 """Telling whether what a site is about to call is still what was probed."""
 
 import inspect
+from collections import OrderedDict
 from typing import Any
 
 from torch import nn
+from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as every_module
 
+from normfuse import _core
 from normfuse.torch._pins import Pin, first_change, pin_function
 from normfuse.torch._purity import is_pure
 from normfuse.torch._trial import MismatchError
 
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+
 
 class Guard:
-    def __init__(self, pins: tuple[Pin, ...], *, is_module: bool, scope: Any = None) -> None:
-        self.pins, self.is_module, self.scope = pins, is_module, scope
+    """`cls` is that of a callee that is a module."""
+
+    def __init__(self, pins: tuple[Pin, ...], cls: Any = None, scope: Any = None) -> None:
+        self.pins, self.cls, self.scope = pins, cls, scope
+        if cls is not None:
+            pins += ((None, ("forward", "__func__"), cls.forward),)
+            pins += tuple((None, (name,), OrderedDict()) for name in _HOOKS)
+            pins += tuple((every_module, (f"_global{name}",), OrderedDict()) for name in _HOOKS)
+        self.hold = _core.Pins(pins).hold
 
     def objection(self, callee: Any) -> str:
-        if first_change(callee, self.pins):
-            return "what it calls has changed"
-        if self.is_module and _is_watched(callee):
-            return "what it calls has a hook or a wrapper"
+        if is_dynamo_compiling() or not self.hold(callee):
+            if first_change(callee, self.pins):
+                return "what it calls has changed"
+            if self.cls is not None and _is_watched(callee):
+                return "what it calls has a hook or a wrapper"
         own = None if self.scope is None else (self.scope.get() or {}).get(id(callee))
-        if own is not None and own[1] is not type(callee).forward:
+        if own is not None and own[1] is not self.cls.forward:
             return "what it calls has been kernelized"
         return ""
 
@@ -43,18 +56,9 @@ def function_behind(callee: Any) -> tuple[Any, Guard]:
         pins = ((None, ("__class__", "forward"), forward), *inner)
     if not (inspect.isroutine(function) and is_pure(function)):
         raise MismatchError("it is not a function of plain arithmetic")
-    return function, Guard(pins, is_module=is_module, scope=scope)
+    return function, Guard(pins, type(callee) if is_module else None, scope)
 
 
 def _is_watched(module: Any) -> bool:
-    return bool(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-        or every_module._global_forward_hooks
-        or every_module._global_forward_pre_hooks
-        or every_module._global_backward_hooks
-        or every_module._global_backward_pre_hooks
-        or "forward" in module.__dict__
-    )
+    own = any(getattr(module, name) or getattr(every_module, f"_global{name}") for name in _HOOKS)
+    return own or "forward" in module.__dict__

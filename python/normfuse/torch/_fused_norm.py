@@ -6,6 +6,7 @@ from weakref import WeakSet
 from torch import nn
 from torch.compiler import is_dynamo_compiling
 
+from normfuse import _core
 from normfuse.torch._fused_call import FusedCall
 from normfuse.torch._kernel import Inputs, Kernel, is_ordinary
 from normfuse.torch._modules import LayerNorm, RMSNorm
@@ -18,6 +19,7 @@ class NormKernel(Kernel):
     def __init__(self, findings: Findings, pins: tuple[Pin, ...]) -> None:
         self.formula = formula = findings.formula
         self.pins = pins
+        self.pins_hold = _core.Pins(pins).hold
         self.has_weight = "weight" in formula.parameters
         self.has_bias = "bias" in formula.parameters
         self.is_centred = formula.is_centred
@@ -72,9 +74,12 @@ class FusedNorm(FusedCall):
         kernel = self.kernel
         if keywords or len(arguments) != kernel.arguments:
             return self.decline("it is not called with all its arguments by position")
-        if name := first_change(module, kernel.pins):
+        is_compiling = is_dynamo_compiling()
+        if (is_compiling or not kernel.pins_hold(module)) and (
+            name := first_change(module, kernel.pins)
+        ):
             return self.decline(f"its {name} has changed")
-        if is_dynamo_compiling():
+        if is_compiling:
             weight, bias = _weights_of(module, kernel)
         elif (
             type(parameters := module._parameters) is dict

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 
 from normfuse._gates import Activation, gated_activation
 from normfuse.torch._callees import Guard, function_behind
@@ -50,9 +51,10 @@ class GateSite(FusedCall):
         self.found = found
 
     def start(self, callee: Any, gate: Any, /, *constants: Any, **keywords: Any) -> Any:
-        reason = self.found.guard.objection(callee)
-        if type(gate) is not Tensor or self.is_traced():
+        if type(gate) is not Tensor or (is_dynamo_compiling() and self.is_traced()):
             reason = "a tracer, a mode or a tensor subclass is active"
+        else:
+            reason = self.found.guard.objection(callee)
         if reason:
             self.decline(reason)
             return None, callee(gate, *constants, **keywords), (), {}
@@ -93,7 +95,7 @@ def examine_activation(callee: Any, candidate: Candidate) -> Gating:
     trial = ModuleTrial(callee, cls)
     kernel = _identify(lambda gate, training: trial.run([gate], {}, training=training))
     pins = ((None, ("__class__",), cls), *pin(callee, cls, trial.reads()))
-    return Gating(kernel, Guard(pins, is_module=True))
+    return Gating(kernel, Guard(pins, cls))
 
 
 def _identify(activate: Any) -> Kernel:

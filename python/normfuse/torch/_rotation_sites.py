@@ -12,7 +12,7 @@ from normfuse.torch._candidates import Candidate
 from normfuse.torch._fused_call import FusedCall
 from normfuse.torch._kernel import Kernel, is_ordinary
 from normfuse.torch._patch_report import CallCounts, name_dtypes
-from normfuse.torch._rotation_probe import identify_rotation
+from normfuse.torch._rotation_probe import Rotation, identify_rotation
 from normfuse.torch._trial import FLOAT_TYPES, Layout
 
 
@@ -32,6 +32,7 @@ class Turning:
             )
             for dtype, of_tables, way in rotation.arithmetic
         }
+        self.shortcut = _shortcut(rotation, self.variables)
 
     def __str__(self) -> str:
         dtypes = name_dtypes([each[:2] for each in self.rotation.arithmetic], "tables")
@@ -39,6 +40,35 @@ class Turning:
 
     def site(self, counts: CallCounts) -> "RotationSite":
         return RotationSite(self, counts)
+
+
+def _shortcut(rotation: Rotation, variables: tuple[Any, ...]) -> Any:
+    """The usual call in inference, as one native function and its second argument; or None."""
+    if (
+        variables != tuple(range(len(variables)))
+        or rotation.tables != "cos, sin"
+        or rotation.angles == "per pair, in the first half"
+        or rotation.is_backwards
+        or rotation.sorts_pairs
+        or not rotation.placings
+    ):
+        return None
+    usual = "once" if rotation.arithmetic[-1][2] == "once" else "unfused"
+    dtypes = [
+        (x, table, table)
+        for x, table, way in rotation.arithmetic
+        if way == usual or x == torch.float32
+    ]
+    kernel = Kernel(
+        "Rope", {"style": rotation.style, "rounding": usual}, "xaa", (), dtypes, rotation.layout
+    )
+    rank, table_rank, axis = rotation.placings[0]
+    return kernel.native.turn_each, (
+        rank,
+        table_rank,
+        -1 if axis is None else axis,
+        1 + (rotation.angles == "per pair"),
+    )
 
 
 @cache
@@ -62,11 +92,17 @@ class RotationSite(FusedCall):
     def start(self, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
         found = self.found
         if reason := found.guard.objection(callee):
-            ys = self.decline(reason)
-        else:
-            ys = self._turn(
-                [arguments[key] if type(key) is int else keywords[key] for key in found.variables]
-            )
+            self.decline(reason)
+            return callee(*arguments, **keywords)
+        if not is_dynamo_compiling() and found.shortcut:
+            turn_each, placing = found.shortcut
+            count = len(found.variables)
+            if (ys := turn_each(arguments[:count], placing)) is not None:
+                self.counts.fused += count - 2
+                return ys
+        ys = self._turn(
+            [arguments[key] if type(key) is int else keywords[key] for key in found.variables]
+        )
         return callee(*arguments, **keywords) if ys is None else ys
 
     def _turn(self, tensors: list[Any]) -> Any:

@@ -54,8 +54,10 @@ NORMFUSE_ON_BOTH(nearest_integer, hn::Round)
 
 HWY_INLINE V constant(float value) { return join(hn::Set(DF(), value), hn::Set(DF(), value)); }
 
-/// Marks a rounding that the slow path's float64 lanes must make too.
-HWY_INLINE V to_float32(const V& v) { return v; }
+/// Marks a rounding that the slow path's float64 lanes must make too. It builds V anew, which also
+/// serves after a branch: GCC 12 would copy a `const V` that has two sources through memory, in
+/// pieces that stall the loads.
+HWY_INLINE V to_float32(const V& v) { return join(first(v), second(v)); }
 
 // These keep a NaN. Highway's Min and Max do so only on x86, and only in their second argument.
 HWY_INLINE VF keeping_nan_max(VF bound, VF v) {

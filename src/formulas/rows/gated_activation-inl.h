@@ -11,9 +11,5 @@ struct GatedActivation : Formula {
   }
 
   static constexpr Form kGeneral = Form().with(kOwn, up, y);
-  static constexpr std::array kTunedWrites{
-      kGeneral.when(Activation::silu),
-      kGeneral.when(Activation::gelu),
-      kGeneral.when(Activation::gelu_tanh),
-  };
+  static constexpr std::array kTunedWrites{kGeneral.when(Activation::silu)};
 };

@@ -15,8 +15,5 @@ struct GatedActivationGrad : Formula {
   }
 
   static constexpr Form kGeneral = Form().with(kOwn, dy, up).with(kOwn | kAbsent, dgate, dup);
-  static constexpr std::array kTunedWrites{
-      kGeneral.when(Activation::silu),
-      kGeneral.when(Activation::gelu_tanh),
-  };
+  static constexpr std::array kTunedWrites{kGeneral.when(Activation::silu)};
 };

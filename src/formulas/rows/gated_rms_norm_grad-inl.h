@@ -38,4 +38,7 @@ struct GatedRmsNormGrad : Formula {
                                        .with(kFloat32 | kAbsent, dgamma)
                                        .with(Extent::per_row, rstd)
                                        .with(Extent::summed, dgamma);
+  static constexpr Form kSilu = kGeneral.with(kOwn, dy, gate).when(Activation::silu);
+  static constexpr std::array kTunedSums{kSilu};
+  static constexpr std::array kTunedWrites{kSilu.with(kOwn, dx, dgate)};
 };
