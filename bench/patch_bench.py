@@ -96,7 +96,7 @@ def add_and_layer_norm(a: Tensor, b: Tensor, weight: Tensor) -> tuple[Tensor, ..
 
 def check_inductor() -> None:
     if not pick_vec_isa():
-        raise SystemExit("This Inductor writes scalar code, as conda's does. Use pip's PyTorch.")
+        raise SystemExit("This Inductor writes scalar code. Use a Python that is not conda's.")
 
 
 def race_backends(title: str, theirs: Any, ours: Any, *inputs: Any) -> None:

@@ -72,6 +72,9 @@ class Pins:
     def hold(self, module: Any, /) -> bool:
         """Whether `first_change` would find none."""
 
+def may_overlap(tensor: Any, others: tuple[Any, ...], /) -> bool:
+    """By byte span, with any tensor among the others or in a list or tuple there."""
+
 class GraphBuilder:
     def copy(self) -> GraphBuilder: ...
     def input(

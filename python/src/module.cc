@@ -75,6 +75,9 @@ void define(nb::module_& module) {
   define_graphs(module);
   module.def("operators", operators);
   module.def("manifest", manifest);
+  module.def("may_overlap", [](nb::handle tensor, nb::handle others) {
+    return torch::may_overlap(tensor, others, 2);
+  });
   module.def("bind_torch", torch::bind);
   module.def("run_command_line", run_command_line);
   module.def("set_num_threads", set_num_threads);

@@ -110,6 +110,19 @@ std::size_t cpu_bytes(const TensorDesc& desc) {
   return desc.device == Device() ? count_elements(desc.shape) * size_of(desc.dtype) : 0;
 }
 
+std::uintptr_t address_of(const TensorView& view) {
+  return reinterpret_cast<std::uintptr_t>(view.data);
+}
+
+// PyTorch has no negative strides.
+std::uintptr_t end_of(const TensorView& view) {
+  const Dims strides = strides_of(view.desc);
+  std::int64_t elements = 1;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    elements += (view.desc.shape[axis] - 1) * strides[axis];
+  return address_of(view) + elements * size_of(view.desc.dtype);
+}
+
 }  // namespace
 
 void bind(const nb::tuple& watchers) {
@@ -181,6 +194,19 @@ std::optional<TensorView> cpu_view_of(nb::handle tensor) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+bool may_overlap(nb::handle tensor, nb::handle others, int depth) {
+  if (depth > 0 && (nb::isinstance<nb::tuple>(others) || nb::isinstance<nb::list>(others))) {
+    for (const nb::handle other : others) {  // NOLINT(readability-use-anyofallof)
+      if (may_overlap(tensor, other, depth - 1)) return true;
+    }
+    return false;
+  }
+  if (!is_tensor(others)) return false;
+  const std::optional<TensorView> a = cpu_view_of(tensor);
+  const std::optional<TensorView> b = cpu_view_of(others);
+  return !a || !b || (address_of(*a) < end_of(*b) && address_of(*b) < end_of(*a));
 }
 
 DType dtype_of(const Argument& argument) {

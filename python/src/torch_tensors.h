@@ -28,6 +28,8 @@ struct NoMemoryToLend : Error {
 TensorView view_of(const Argument& argument);
 /// Empty for a tensor that is elsewhere, or that no operator takes.
 std::optional<TensorView> cpu_view_of(nb::handle tensor);
+/// By byte span, with any tensor in lists or tuples that nest up to `depth` deep.
+bool may_overlap(nb::handle tensor, nb::handle others, int depth);
 /// For a `torch.dtype`.
 DType dtype_of(const Argument& argument);
 

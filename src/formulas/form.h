@@ -71,7 +71,10 @@ enum class Source : std::uint8_t {
 };
 
 /// The Rounding of a rotation that follows a norm, which has one of its own.
-enum class RopeRounding : std::uint8_t { once = std::uint8_t(Rounding::once) };
+enum class RopeRounding : std::uint8_t {
+  unfused = std::uint8_t(Rounding::unfused),
+  once = std::uint8_t(Rounding::once)
+};
 
 // The attributes that choose a branch of a formula.
 inline constexpr std::size_t kChoices = 5;

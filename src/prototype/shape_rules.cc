@@ -65,7 +65,8 @@ void match_trailing(CheckedCall& call, const PortRules& port, const Dims& shape)
   }
   if (!unify_trailing(source, stretched)) {
     refuse(call, port, shape, source_name, " ", source, " ends in ",
-           Dims(std::span(source.end() - shape.size(), source.end())));
+           Dims(std::span(source.end() - shape.size(), source.end())),
+           in_front > 0 ? "; an axis in front of the row may also be 1" : "");
   }
 }
 

@@ -36,7 +36,7 @@ class Turns {
  private:
   std::size_t angle(std::size_t at) const {
     const std::size_t column = at % cols_;
-    const std::size_t pair = is_halves_ ? column % (turned_ / 2) : column / 2;
+    const std::size_t pair = is_halves_ ? std::min(at, partner(at)) - at + column : column / 2;
     return at / cols_ * angles_ + (angles_ == turned_ ? column : pair);
   }
 

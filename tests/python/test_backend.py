@@ -149,6 +149,12 @@ def test_a_float32_residual_under_autocast(graphs, norm, needs_grad):
     )
 
 
+def test_a_narrowing_through_inductor():
+    x, _, w = operands(torch.float32)
+    with torch._inductor.config.patch(fx_graph_cache=False):
+        assert fused(check(lambda x, w: rms(x, w).bfloat16(), [x, w])) == ["rms_norm"]
+
+
 def test_a_norm_takes_a_narrowing_with_no_add(graphs):
     x, _, w = operands(torch.float32)
     assert fused(check(lambda x, w: rms(x, w, rounding="llama").half(), [x, w])) == ["rms_norm"]

@@ -1,5 +1,6 @@
 """`patch` on rotations, gated activations and gated norms. The original is always right."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -17,6 +18,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 from normfuse.torch import patch, unpatch
 
@@ -163,6 +165,22 @@ def checkpoints(model):
 
 
 @program
+def checkpoints_with_hooks_in_one_pass(model):
+    results = []
+    for watch in (
+        lambda: FlopCounterMode(display=False),
+        lambda: model.mlp.act.register_forward_hook(lambda *_: None),
+    ):
+        for first, second in (watch, contextlib.nullcontext), (contextlib.nullcontext, watch):
+            with first():
+                y = checkpoint(model, rows(), use_reentrant=False)
+            with second():
+                y.sin().sum().backward()
+            results.append([each.grad.clone() for each in model.parameters()])
+    return results
+
+
+@program
 def penalises_gradients(model):
     x = rows().requires_grad_()
     (dx,) = torch.autograd.grad(model(x).sin().sum(), x, create_graph=True)
@@ -306,6 +324,38 @@ class Overwritten(Mlp):
         return self.act(x) * x.add_(1)
 
 
+class Rebound(Mlp):
+    def forward(self, x):
+        h = self.gate(x)
+        h = self.act(h)
+        h = h * self.up(x)
+        return h + 1
+
+
+class Augmented(Mlp):
+    def forward(self, x):
+        activated = self.act(self.gate(x))
+        y = activated * x
+        activated += 1
+        return y
+
+
+class Masked(Mlp):
+    def forward(self, x):
+        gate = self.gate(x)
+        activated = torch.sigmoid(gate)
+        gate[..., :4] = 0
+        return activated * x
+
+
+class Shortcut(Mlp):
+    """Its gate is its input under another name, and the other branch writes to that."""
+
+    def forward(self, x):
+        x = x + 0
+        return torch.sigmoid(x.float()) * self.up(x.relu_())
+
+
 class Broadcast(Mlp):
     def forward(self, x):
         return self.act(self.gate(x)[..., :1]) * self.up(x)
@@ -339,8 +389,9 @@ class Swish(nn.Module):
         (Mlp(nn.GELU()), 1),
         (Mlp(F.silu), 1),
         (Kept(), 1),
+        (Rebound(), 1),
         (FromTheRight(), 1),
-        *((kind(), 0) for kind in (ReadTwice, Overwritten, Broadcast)),
+        *((kind(), 0) for kind in (ReadTwice, Overwritten, Broadcast, Augmented, Masked, Shortcut)),
         *((Mlp(act), 0) for act in (nn.ReLU(), nn.SiLU(True), Clamped(), Detached(), Recording())),
     ],
 )
@@ -351,6 +402,44 @@ def test_a_gate_goes_by_what_it_computes(model, calls):
     assert not SEEN
     torch.testing.assert_close(model(rows()), wanted)
     assert len(fused_calls(model, rows())) == calls
+    if isinstance(model, Shortcut | Masked):
+        torch.compiler.reset()
+        torch.testing.assert_close(torch.compile(model, backend="eager")(rows()), wanted)
+
+
+def test_a_gate_that_is_overwritten_unseen_is_an_error():
+    model, buffer = Mlp(), torch.zeros(3, 5, WIDTH)
+    for projection in model.gate, model.up:
+        projection.register_forward_hook(lambda _, __, y: buffer.copy_(y.detach()))
+    patch(model)
+    with pytest.raises(RuntimeError, match="norms_only"):
+        model(rows())
+
+
+class PartlyNormed(nn.Module):
+    def forward(self, x):
+        return x * torch.rsqrt(x[..., :1024].pow(2).mean(-1, keepdim=True) + 1e-6)
+
+
+def spin_either_way(x, cos, sin):
+    if x.shape[2] != cos.shape[0]:
+        cos, sin = cos[:, None], sin[:, None]
+    return x * cos + swap(x) * sin
+
+
+class EitherWay(nn.Module):
+    def forward(self, x):
+        return spin_either_way(x, x[0, 0], x[1, 1])
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"), [(PartlyNormed(), (2, 2048)), (EitherWay(), (2, 4, 4, 8))]
+)
+def test_what_depends_on_the_shapes_is_left(model, shape):
+    x = torch.randn(shape)
+    wanted = model(x)
+    patch(model)
+    assert torch.equal(model(x), wanted)
 
 
 @pytest.mark.parametrize(

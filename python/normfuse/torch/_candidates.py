@@ -35,12 +35,13 @@ class Place:
     call: ast.Call
     product: ast.BinOp | None = None
     is_left: bool = True
+    exposed: tuple[str, ...] = ()
 
 
 def search(definition: ast.FunctionDef, code: CodeType) -> Iterator[tuple[Candidate, Place]]:
     if code.co_argcount == 0 or not {"locals", "vars", "eval", "exec"}.isdisjoint(code.co_names):
         return
-    kept = dict(_kept_results(definition))
+    kept = dict(_kept_results(definition, code))
     nodes = [node for statement in definition.body for node in ast.walk(statement)]
     for number, node in enumerate(nodes):
         if isinstance(node, ast.Call):
@@ -54,8 +55,10 @@ def search(definition: ast.FunctionDef, code: CodeType) -> Iterator[tuple[Candid
                 if not isinstance(call, ast.Call):
                     continue
                 found = _candidate(call, code, number)
-                if found and found.variables() == [0] and _may_wait(call.args[0], other, meanwhile):
-                    yield found, Place(call, node, is_left)
+                if found and found.variables() == [0] and _is_gate(call.args[0], other):
+                    exposed = _exposed(meanwhile, code, factor)
+                    if exposed is not None:
+                        yield found, Place(call, node, is_left, exposed)
 
 
 def _candidate(call: ast.Call, code: CodeType, product: int | None) -> Candidate | None:
@@ -89,45 +92,71 @@ def _names_in(*nodes: ast.AST) -> list[ast.Name]:
 
 
 def _kept_results(
-    definition: ast.FunctionDef,
+    definition: ast.FunctionDef, code: CodeType
 ) -> Iterator[tuple[ast.expr, tuple[ast.expr, list[ast.AST]]]]:
-    """For `name = call` and then plain assignments, of which one alone reads the name.
+    """For `name = call` and then plain assignments, of which one alone reads that value.
 
     That reading comes with the call, and with the statements from there up to it.
     """
-    reads = [each for each in _names_in(definition) if isinstance(each.ctx, ast.Load)]
     for block in ast.walk(definition):
         body = getattr(block, "body", None)
-        for start, statement in enumerate(body if isinstance(body, list) else ()):
+        statements = body if isinstance(body, list) else []
+        for start, statement in enumerate(statements):
             match statement:
-                case ast.Assign([ast.Name(name)], ast.Call() as call):
-                    own = [each for each in reads if each.id == name]
+                case ast.Assign([ast.Name(name)], ast.Call() as call) if name in code.co_varnames:
+                    pass
                 case _:
                     continue
-            meanwhile: list[ast.AST] = []
-            for later in block.body[start + 1 :]:  # type: ignore[attr-defined]
-                if (
-                    len(own) != 1
-                    or not isinstance(later, ast.Assign | ast.Return)
-                    or not later.value
-                ):
+            for end, later in enumerate(statements[start + 1 :], start + 1):
+                if not isinstance(later, ast.Assign | ast.Return):
                     break
-                if own[0] in _names_in(later.value):
-                    products = (each for each in ast.walk(later) if isinstance(each, ast.BinOp))
-                    beside = [each for each in products if own[0] in (each.left, each.right)]
-                    yield own[0], (call, [*meanwhile, *beside])
-                if name in (each.id for each in _names_in(later)):
+                uses = [each for each in _names_in(later) if each.id == name]
+                reads = [each for each in uses if isinstance(each.ctx, ast.Load)]
+                if len(reads) == 1 and _is_last_use(reads[0], later, definition, code):
+                    yield reads[0], (call, statements[start + 1 : end + 1])
+                if uses:
                     break
-                meanwhile.append(later)
 
 
-def _may_wait(gate: ast.expr, other: ast.expr, meanwhile: list[ast.AST]) -> bool:
-    """Whether it is a gate, whose activation can be put off until the other factor is there."""
-    # A number is no projection, and `x * sigmoid(x)` is just an activation.
-    if isinstance(other, ast.Constant) or ast.dump(other) in map(ast.dump, ast.walk(gate)):
+def _is_last_use(
+    read: ast.Name, statement: Any, definition: ast.FunctionDef, code: CodeType
+) -> bool:
+    nodes = list(ast.walk(definition))
+    if read.id in code.co_cellvars or any(isinstance(each, ast.Try) for each in nodes):
         return False
-    if isinstance(gate, ast.Call | ast.BinOp):
+    if isinstance(statement, ast.Return) or read.id in map(ast.unparse, statement.targets):
         return True
-    # A call that is given the same tensor might write to it.
-    calls = [node for each in meanwhile for node in ast.walk(each) if isinstance(node, ast.Call)]
-    return {each.id for each in _names_in(gate)}.isdisjoint(each.id for each in _names_in(*calls))
+    uses = [each for each in _names_in(definition) if each.id == read.id]
+    # In a loop, an earlier line would find the value of the round before.
+    if any(isinstance(each, ast.For | ast.While) for each in nodes):
+        return len(uses) == 2
+    return max(uses, key=lambda each: (each.lineno, each.col_offset)) is read
+
+
+def _is_gate(gate: ast.expr, other: ast.expr) -> bool:
+    """A number is no projection, and `x * sigmoid(1.702 * x)` is just an activation."""
+    parts = (gate.left, gate.right) if isinstance(gate, ast.BinOp) else (gate,)
+    return not isinstance(other, ast.Constant) and ast.dump(other) not in map(ast.dump, parts)
+
+
+def _exposed(meanwhile: list[Any], code: CodeType, factor: ast.expr) -> tuple[str, ...] | None:
+    """The variables through which that code might write to the gate. None if one may be unset."""
+    nodes = [node for each in meanwhile for node in ast.walk(each)]
+    if not any(
+        isinstance(node, ast.Call)
+        or (isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store))
+        for node in nodes
+    ):
+        return ()
+    if any(
+        isinstance(node, ast.IfExp | ast.BoolOp | ast.NamedExpr | ast.Lambda | ast.comprehension)
+        for node in nodes
+    ):
+        return None
+    variables = {*code.co_varnames, *code.co_cellvars}
+    found: dict[str, None] = {}
+    for each in meanwhile:
+        names = [name for name in _names_in(each) if name is not factor and name.id in variables]
+        found |= {name.id: None for name in names if isinstance(name.ctx, ast.Load)}
+        variables -= {name.id for name in names}
+    return tuple(found)

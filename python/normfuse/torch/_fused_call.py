@@ -15,11 +15,12 @@ from normfuse.torch._patch_report import CallCounts
 class FusedCall:
     """Its methods return None if the original has to run."""
 
-    __slots__ = ("counts", "was_in_a_mode")
+    __slots__ = ("counts", "last_objection", "was_in_a_mode")
 
     def __init__(self, counts: CallCounts) -> None:
         self.counts = counts
         self.was_in_a_mode = False
+        self.last_objection = ""
 
     def run(self, kernel: Kernel, inputs: Inputs) -> Any:
         if is_dynamo_compiling():
@@ -36,6 +37,14 @@ class FusedCall:
         # Dynamo would compile again for each count.
         if not is_dynamo_compiling():
             self.counts.fell_back[reason] += 1
+
+    def settle(self, objection: str) -> str:
+        """The objection that holds, which in a checkpoint's second run is that of the first."""
+        if is_dynamo_compiling():
+            return objection
+        if objection != self.last_objection and not _is_second_run():
+            self.last_objection = objection
+        return self.last_objection
 
     def is_traced(self) -> bool:
         """Whether something must see the original's operators, in their order."""
@@ -68,14 +77,17 @@ class FusedCall:
         return y if strided is None or not y.is_contiguous() else strided.copy_(y)
 
     def _yields_to_a_mode(self) -> bool:
-        """A checkpoint's second run must save what its first did, whichever had the mode."""
-        is_second_run = (
-            torch._C._current_graph_task_id() >= 0
-            and torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
-        )
-        if not is_second_run:
+        if not _is_second_run():
             self.was_in_a_mode = is_in_a_mode()
         return self.was_in_a_mode
+
+
+def _is_second_run() -> bool:
+    """Of a checkpoint. That must save what the first did, whichever had a mode or a hook."""
+    return (
+        torch._C._current_graph_task_id() >= 0
+        and torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    )
 
 
 def _has_inference(inputs: Inputs) -> bool:

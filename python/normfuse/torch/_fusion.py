@@ -180,6 +180,8 @@ def _take_narrowing(norm: Node) -> bool:
     ):
         return False
     norm.args = tuple({**op.named(norm.args), "dtype": dtypes.pop()}.values())
+    # Inductor would pair these with the arguments, of which there are now more.
+    norm.meta.pop("eager_input_vals", None)
     norm.meta["val"] = (_value(casts[0]), *_value(norm)[1:])
     for cast in casts:
         y: Any = cast.args[0]

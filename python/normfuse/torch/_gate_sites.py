@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
+from normfuse import _core
 from normfuse._gates import Activation, gated_activation
 from normfuse.torch._callees import Guard, function_behind
 from normfuse.torch._candidates import Candidate
@@ -42,7 +43,9 @@ class Gating:
 
 
 class GateSite(FusedCall):
-    """`start` returns what is still to be called, or None, and its arguments."""
+    """The activation waits for the other factor. What is to be called then, or None if it has been,
+    goes from `start` to `times` with its arguments and the gate's version.
+    """
 
     __slots__ = ("found",)
 
@@ -50,27 +53,43 @@ class GateSite(FusedCall):
         super().__init__(counts)
         self.found = found
 
-    def start(self, callee: Any, gate: Any, /, *constants: Any, **keywords: Any) -> Any:
+    def start(
+        self, exposed: Any, callee: Any, gate: Any, /, *constants: Any, **keywords: Any
+    ) -> Any:
+        """`exposed` has the variables that the code before the product might write through."""
+        version = None
         if type(gate) is not Tensor or (is_dynamo_compiling() and self.is_traced()):
             reason = "a tracer, a mode or a tensor subclass is active"
         else:
-            reason = self.found.guard.objection(callee)
+            reason = self.settle(self.found.guard.objection(callee))
+        if exposed and not reason:
+            if is_dynamo_compiling():
+                # The compiler drops it if nothing writes.
+                gate = gate.clone()
+            elif _core.may_overlap(gate, exposed):
+                reason = "its gate might be overwritten before the product"
+            elif not gate.is_inference():
+                version = gate._version
         if reason:
             self.decline(reason)
-            return None, callee(gate, *constants, **keywords), (), {}
-        return callee, gate, constants, keywords
+            return None, callee(gate, *constants, **keywords), (), {}, None
+        return callee, gate, constants, keywords, version
 
-    def times(self, started: Any, up: Any) -> Any:
-        y = None if started[0] is None else self.run(self.found.kernel, (started[1], up))
-        return _activated(*started) * up if y is None else y
+    def times(self, started: Any, up: Any, is_left: bool = True) -> Any:
+        callee, gate, constants, keywords, version = started
+        if version is not None and gate._version != version:
+            raise RuntimeError(
+                "normfuse: a gate was overwritten between its activation and the product; unpatch"
+                " the model, and patch it with norms_only=True"
+            )
+        if callee is not None:
+            if (y := self.run(self.found.kernel, (gate, up))) is not None:
+                return y
+            gate = callee(gate, *constants, **keywords)
+        return gate * up if is_left else up * gate
 
     def times_from_right(self, up: Any, started: Any) -> Any:
-        y = None if started[0] is None else self.run(self.found.kernel, (started[1], up))
-        return up * _activated(*started) if y is None else y
-
-
-def _activated(callee: Any, gate: Any, constants: Any, keywords: Any) -> Any:
-    return gate if callee is None else callee(gate, *constants, **keywords)
+        return self.times(started, up, is_left=False)
 
 
 def _is_stateless(module: nn.Module) -> bool:

@@ -28,7 +28,7 @@ DTypes = tuple[torch.dtype, torch.dtype | None]
 
 _LEAST_ELEMENTS = 4096
 # For a module that takes any.
-_WIDTHS = (192, 50)
+_WIDTHS = (192, 20000, 50)
 # There silu is the identity, and sigmoid is 1.
 _OPEN_GATE = 32.0
 
@@ -184,9 +184,10 @@ class _Prober:
             self.compare_gradients(best, training=training)
         dtypes = tuple(each for each, reason in reasons[best].items() if not reason)
         if self.takes_any_width:
-            self.shape = _WIDTHS[1:]
-            if best.group or self.compare(best, now):
-                raise MismatchError("it is a norm only at some widths")
+            for width in _WIDTHS[1:]:
+                self.shape = (width,)
+                if best.group or self.compare(best, now):
+                    raise MismatchError("it is a norm only at some widths")
             best = replace(best, shape=())
         reads = self.trial.reads() - set(self.names)
         return Findings(replace(best, dtypes=dtypes), self.layout(now), reads)

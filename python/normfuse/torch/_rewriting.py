@@ -3,7 +3,7 @@
 It is compiled from the method's source, and has its globals, closure and line numbers:
 
     rotate(q, k, cos, sin)   ->  site.start(rotate, q, k, cos, sin)
-    act(gate) * up           ->  site.times(site.start(act, gate), up)
+    act(gate) * up           ->  site.times(site.start((), act, gate), up)
 """
 
 import ast
@@ -86,6 +86,8 @@ def _redirected(
         place.call.args.insert(0, place.call.func)
         place.call.func = ast.Attribute(site, "start", ast.Load())
         if place.product:
+            exposed: list[ast.expr] = [ast.Name(name, ast.Load()) for name in place.exposed]
+            place.call.args.insert(0, ast.Tuple(exposed, ast.Load()))
             name = "times" if place.is_left else "times_from_right"
             products[place.product] = ast.Attribute(site, name, ast.Load())
 

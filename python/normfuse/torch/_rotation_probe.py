@@ -1,6 +1,7 @@
 """Finding out, from numbers alone, which rotation a function is."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType
@@ -108,10 +109,14 @@ class _Prober:
         if first is None or not self.matches(*first, pairs=128):
             raise MismatchError("it is none of the library's rotations")
         guess, placing = first
-        placings: dict[tuple[int, int], Placing] = {}
-        for each in _PLACINGS:
-            if self.matches(guess, each) and self.matches(guess, each, batch=1):
-                placings.setdefault(each[:2], each)
+        fitting = [
+            p for p in _PLACINGS if self.matches(guess, p) and self.matches(guess, p, batch=1)
+        ]
+        # Where several fit the same ranks, the function chooses by the lengths.
+        ranks = Counter(each[:2] for each in fitting)
+        placings = tuple(each for each in fitting if ranks[each[:2]] == 1)
+        if not placings:
+            raise MismatchError("how it lines up its tables depends on their lengths")
         is_partial = not guess.sorts_pairs and all(
             self.matches(guess, placing, rest=rest) for rest in (2 * _PAIRS, 7, 300)
         )
@@ -122,7 +127,7 @@ class _Prober:
         return replace(
             guess,
             is_partial=is_partial,
-            placings=tuple(placings.values()),
+            placings=placings,
             arithmetic=tuple(self.arithmetic(guess, placing)),
             layout=layouts.pop(),
         )

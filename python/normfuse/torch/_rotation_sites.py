@@ -50,7 +50,6 @@ def _shortcut(rotation: Rotation, variables: tuple[Any, ...]) -> Any:
         or rotation.angles == "per pair, in the first half"
         or rotation.is_backwards
         or rotation.sorts_pairs
-        or not rotation.placings
     ):
         return None
     usual = "once" if rotation.arithmetic[-1][2] == "once" else "unfused"
@@ -91,7 +90,7 @@ class RotationSite(FusedCall):
 
     def start(self, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
         found = self.found
-        if reason := found.guard.objection(callee):
+        if reason := self.settle(found.guard.objection(callee)):
             self.decline(reason)
             return callee(*arguments, **keywords)
         if not is_dynamo_compiling() and found.shortcut:
