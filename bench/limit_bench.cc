@@ -17,7 +17,8 @@ void against_limit(benchmark::State& state, const std::string& op, DType dtype, 
   measure::Race race(work.runner(plan), limit.loops);
   run_race(state, race);
   state.counters["GB/s"] = limit.bytes / race.subject_seconds() / 1e9;
-  state.counters["limit_%"] = 100 * race.ratio();
+  // No loop reads three tensors.
+  if (!limit.loops.empty()) state.counters["limit_%"] = 100 * race.ratio();
   state.SetLabel(label_of(plan));
 }
 

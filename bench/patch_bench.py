@@ -261,7 +261,7 @@ def decoder() -> None:
             )
             race(f"{title}, prefill", partial(prefill, model), partial(prefill, twin), 15)
         pair = model, twins["patched"]
-        # Without bfloat16 in hardware, PyTorch's products take minutes in the backward pass.
+        # Without bfloat16 in hardware, PyTorch's products take 0.2 s a token here.
         if dtype == torch.float32:
             race(
                 f"SmolLM2, {dtype}, training step",

@@ -97,7 +97,7 @@ def main() -> None:
         old, new = (statistics.median(times[which][index] for times in rounds) for which in (0, 1))
         ratio = statistics.median(first[index] / second[index] for first, second in rounds)
         print(f"{title}: {old * 1e3:.1f} ms before, {new * 1e3:.1f} ms after, {ratio:.2f}x as fast")
-    print("Matrix products take most of the time, so expect a tenth end to end at best.")
+    print("Matrix products take most of the time, so expect about a tenth end to end.")
 
 
 if __name__ == "__main__":
