@@ -35,3 +35,7 @@ if(NORMFUSE_SANITIZE MATCHES address)
   set_property(SOURCE ${compiled_formulas} cpu/elementwise/arithmetic.cc cpu/elementwise/vector_casts.cc
                APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # That pass of GCC 12 crashes on some loops over SVE's vectors.
+  set_property(SOURCE ${compiled_formulas} APPEND PROPERTY COMPILE_OPTIONS -fno-code-hoisting)
+endif()

@@ -48,8 +48,8 @@ struct Halves {
     using F = typename Of::Formula;
     const MemberStep<Of, Access> lower{{{{}, at}, access, column}, column};
     const MemberStep<Of, Access> upper{{{{}, at}, access, cols + column}, second_angle + column};
-    V a;
-    V b;
+    V a = constant(0);
+    V b = a;
     if constexpr (F::kPairing == Pairing::interleaved) {
       load_members(access, reinterpret_cast<const typename Of::Element*>(at.data[kX]) + 2 * column,
                    a, b);

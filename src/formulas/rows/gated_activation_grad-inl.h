@@ -7,7 +7,7 @@ struct GatedActivationGrad : Formula {
   static NORMFUSE_INLINE V value(const auto& row) { return load<x>(row); }
 
   static NORMFUSE_INLINE void result(const auto& row, const V& gate) {
-    V slope;
+    V slope = constant(0);
     const V activated = activate(row, gate, slope);
     const V incoming = load<dy>(row);
     store<dgate>(row, mul(mul(incoming, slope), load<up>(row)));

@@ -14,7 +14,7 @@ struct GatedRmsNormGrad : Formula {
   }
 
   static NORMFUSE_INLINE void result(const auto& row, const V& v) {
-    V slope;
+    V slope = constant(0);
     const V activated = activate(row, load<gate>(row), slope);
     const V incoming = load<dy>(row);
     const V g = mul(incoming, load<gamma>(row, 1));
