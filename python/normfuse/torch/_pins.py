@@ -90,7 +90,8 @@ def _pins_under(root: Any, path: tuple[str, ...], value: Any, mentioned: set[str
     elif isinstance(value, BuiltinFunctionType):
         yield root, path, value
     elif isinstance(value, partial):
-        for name in "func", "args", "keywords":
+        # The Dynamo of PyTorch 2.10 takes empty `args` for a change.
+        for name in "func", "keywords", *["args"] * bool(value.args):
             yield from _pins_under(root, (*path, name), getattr(value, name), mentioned)
     elif _is_value(value):
         yield root, path, copy.deepcopy(value)
