@@ -578,7 +578,15 @@ def test_llama_through_inductor():
     with record_fusions() as report:
         got, counts = calls(step, compiled)
     torch.testing.assert_close(got, step(model))
-    assert counts == {"add_rms_norm": 4, "rms_norm": 1, "rms_norm_grad": 5}
+    assert counts == {
+        "add_rms_norm": 4,
+        "rms_norm": 1,
+        "rms_norm_grad": 5,
+        "rope": 4,
+        "rope_grad": 4,
+        "gated_activation": 2,
+        "gated_activation_grad": 2,
+    }
     assert [name for name, _ in report.fused] == [
         "model.layers.0.post_attention_layernorm",
         "model.layers.1.input_layernorm",
