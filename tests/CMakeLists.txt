@@ -112,7 +112,7 @@ endif()
 if(NORMFUSE_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   # Importing PyTorch takes seconds, so the files share three processes. `pytest` runs any one.
-  file(GLOB compiler CONFIGURE_DEPENDS python/test_backend.py python/test_torch_functions.py)
+  file(GLOB compiler CONFIGURE_DEPENDS python/test_backend*.py python/test_torch_functions.py)
   file(GLOB command_line CONFIGURE_DEPENDS python/test_cli*.py)
   file(GLOB others CONFIGURE_DEPENDS python/test_*.py)
   list(REMOVE_ITEM others ${compiler} ${command_line})
