@@ -74,9 +74,11 @@ void add_limit_benchmarks() {
       add_rounding(Rounding::llama, dtype, threads);
       add_rounding(Rounding::once, dtype, threads);
     }
-    for (const char* op : {"AddRmsNorm", "RmsNorm", "LayerNorm", "AddLayerNorm", "RmsNormGrad",
-                           "LayerNormGrad", "GatedRmsNorm", "GatedRmsNormGrad", "GatedActivation",
-                           "GatedActivationGrad", "Rope", "RopeGrad", "RmsNormRope"}) {
+    for (const char* op :
+         {"AddRmsNorm", "RmsNorm", "LayerNorm", "AddLayerNorm", "RmsNormGrad", "LayerNormGrad",
+          "GatedRmsNorm", "GatedRmsNormGrad", "GatedActivation", "GatedActivationGrad", "Rope",
+          "RopeGrad", "RmsNormRope", "Quantize", "RmsNormQuant", "AddRmsNormQuant",
+          "LayerNormQuant", "GatedActivationQuant"}) {
       for (const DType dtype : {DType::bfloat16, DType::float16, DType::float32}) {
         add_operator(op, dtype, threads);
       }

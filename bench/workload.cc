@@ -22,11 +22,13 @@ void fill(Tensor& tensor, std::uint32_t seed, float centre) {
 // A letter per input: an activation, weights, a statistic, or nothing.
 std::string_view input_kinds(const std::string& op) {
   static const std::map<std::string, std::string_view> kinds{
-      {"AddRmsNormCast", "aaw"},   {"AddRmsNorm", "aaw"},          {"RmsNorm", "aw"},
-      {"LayerNorm", "aww"},        {"AddLayerNorm", "aaww-"},      {"RmsNormGrad", "aasw-"},
-      {"LayerNormGrad", "aassw-"}, {"GatedRmsNorm", "aaw"},        {"GatedRmsNormGrad", "aaasw"},
-      {"GatedActivation", "aa"},   {"GatedActivationGrad", "aaa"}, {"Rope", "aww"},
-      {"RopeGrad", "aww"},         {"RmsNormRope", "awww"}};
+      {"AddRmsNormCast", "aaw"},     {"AddRmsNorm", "aaw"},          {"RmsNorm", "aw"},
+      {"LayerNorm", "aww"},          {"AddLayerNorm", "aaww-"},      {"RmsNormGrad", "aasw-"},
+      {"LayerNormGrad", "aassw-"},   {"GatedRmsNorm", "aaw"},        {"GatedRmsNormGrad", "aaasw"},
+      {"GatedActivation", "aa"},     {"GatedActivationGrad", "aaa"}, {"Rope", "aww"},
+      {"RopeGrad", "aww"},           {"RmsNormRope", "awww"},        {"Quantize", "a"},
+      {"RmsNormQuant", "aw"},        {"AddRmsNormQuant", "aaw"},     {"LayerNormQuant", "aww"},
+      {"GatedActivationQuant", "aa"}};
   return kinds.at(op);
 }
 

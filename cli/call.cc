@@ -29,6 +29,12 @@ Dims shape_for(const Manifest::Port& port, Dims shape) {
   return is_row ? Dims{shape[shape.size() - 1]} : shape;
 }
 
+// Optional weights are, but for the beta of an RMS norm, which few have.
+bool is_made_from_shape(const Manifest& op, const Manifest::Port& port) {
+  if (port.name == "beta" && op.name.find("RmsNorm") != std::string::npos) return false;
+  return !port.is_optional || port.shape_rule == "trailing_axes";
+}
+
 // A statistic stays float32 whatever the activations are.
 DType dtype_for(const Manifest::Port& port, DType wanted) {
   const auto is_float32 = [](DType dtype) { return dtype == DType::float32; };
@@ -69,7 +75,7 @@ Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request
   read_arguments(request.arguments, purpose);
   if (request.float64_as)
     float64_as_ = read_option("--float64-as", *request.float64_as, read_dtype);
-  if (float64_as_ && (*float64_as_ < DType::float32 || *float64_as_ > DType::bfloat16))
+  if (float64_as_ && !is_float_type(*float64_as_))
     refuse("--float64-as is ", *float64_as_, ", but must be float32, float16 or bfloat16");
   const auto seed =
       static_cast<std::uint64_t>(read_option("--seed", request.seed.value_or("0"), read_integer));
@@ -131,7 +137,7 @@ Operand Call::read_input(const Manifest::Port& port, const Case& of, const Sourc
   if (source != nullptr) {
     has_random_input_ = has_random_input_ || is_random(*source);
     operand = convert(load(*source, context), dtype_for(port, float64_as_.value_or(DType::none)));
-  } else if (of.shape && (!port.is_optional || port.shape_rule == "trailing_axes")) {
+  } else if (of.shape && is_made_from_shape(op, port)) {
     has_random_input_ = has_made_input_ = true;
     operand = random_operand({dtype_for(port, of.dtype), shape_for(port, *of.shape)}, context);
     // No forward call gives a negative one.
@@ -234,7 +240,8 @@ std::vector<ConstTensorView> Call::input_views() const {
 std::vector<Tensor> Call::make_outputs() const {
   std::vector<Tensor> outputs;
   for (const TensorDesc& desc : plan().outputs())
-    outputs.emplace_back(desc.dtype, desc.shape, desc.format);
+    outputs.push_back(size_of(desc.dtype) == 0 ? Tensor()
+                                               : Tensor(desc.dtype, desc.shape, desc.format));
   return outputs;
 }
 

@@ -75,6 +75,8 @@ std::vector<Output> read_outputs(const Request& request, Call& call) {
       has_found_any = has_found_any || source;
     }
     if (source) {
+      if (call.plan().outputs()[port].dtype == DType::none)
+        refuse(name, " is given, as ", *source, ", but this call has none");
       const auto read = [&] {
         return read_output(call, name, *source, call.plan().outputs()[port]);
       };
@@ -116,12 +118,14 @@ std::vector<RoundingMatch> compare(const Call& call, std::vector<Output>& output
   const bool has_rounding = rounding != attributes.end();
   const std::string asked = rounding_asked(call);
   const std::int64_t rows = call.plan().tiling().rows;
+  const auto scales = std::ranges::find(outputs, "scale", &Output::name);
   std::vector<RoundingMatch> matches;
   for (const std::string& choice :
        has_rounding ? call.op.find_attribute("rounding")->choices : Names{asked}) {
     if (has_rounding) rounding->value = choice;
     const std::vector<reference::Expected> expected = reference::evaluate_call(
-        call.op.name, call.input_views(), call.plan().outputs(), attributes);
+        call.op.name, call.input_views(), call.plan().outputs(), attributes,
+        scales != outputs.end() ? scales->data.view : ConstTensorView());
     RoundingMatch& match = matches.emplace_back(RoundingMatch{.rounding = choice});
     for (Output& output : outputs) {
       const Finding strict = judge(output.data.view, expected[output.port], {}, rows);
@@ -152,8 +156,10 @@ ExitStatus check(const Request& request) {
   }
   const std::vector<RoundingMatch> matches = compare(call, outputs);
   Names unchecked;
-  for (const Manifest::Port& port : call.op.outputs) {
-    if (std::ranges::count(outputs, port.name, &Output::name) == 0) unchecked.push_back(port.name);
+  for (std::size_t port = 0; port < call.op.outputs.size(); ++port) {
+    if (call.plan().outputs()[port].dtype != DType::none &&
+        std::ranges::count(outputs, port, &Output::port) == 0)
+      unchecked.push_back(call.op.outputs[port].name);
   }
   const bool passes = std::ranges::all_of(outputs, &Finding::passes, &Output::finding);
   const Verdict verdict{call.op.name, outputs, rounding_asked(call), matches, unchecked, passes};

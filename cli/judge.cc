@@ -15,7 +15,7 @@ using Kind = Tolerance::Kind;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool is_short_float(DType dtype) { return dtype >= DType::float32 && dtype <= DType::bfloat16; }
+bool is_short_float(DType dtype) { return is_float_type(dtype) || is_float8(dtype); }
 
 double spacing_at(DType dtype, double value) {
   if (is_short_float(dtype)) return reference::spacing(dtype, value);
@@ -23,7 +23,7 @@ double spacing_at(DType dtype, double value) {
 }
 
 double historical_threshold(DType dtype) {
-  if (!is_short_float(dtype)) return 0;
+  if (!is_float_type(dtype)) return 0;
   return dtype == DType::float16 ? 0x1p-10 : dtype == DType::bfloat16 ? 0x1p-7 : 0x1p-13;
 }
 
@@ -55,7 +55,7 @@ Finding judge(const ConstTensorView& output, const reference::Expected& expected
   const std::vector<Exact> values = reference::read_exactly(output);
   const DType dtype = output.desc.dtype;
   const DType precision = expected.precision.value_or(dtype);
-  const bool minds_sign_of_zero = expected.is_exact() && dtype < DType::int64;
+  const bool minds_sign_of_zero = expected.is_exact() && !is_integer(dtype);
   std::int64_t forgiven = 0;
   Finding finding{.elements = std::ssize(values)};
   for (std::int64_t i = 0; i < finding.elements; ++i) {
@@ -86,8 +86,7 @@ Finding judge(const ConstTensorView& output, const reference::Expected& expected
     // y1 has to be a 16-bit number, where it is y2 widened.
     const bool has_precision =
         precision == dtype || got == reference::round_to(precision, static_cast<double>(got));
-    const bool keeps_promise =
-        has_precision && expected.tolerances[i] > 0 && error <= expected.tolerances[i];
+    const bool keeps_promise = has_precision && expected.admits(i, static_cast<double>(got));
     const bool passes = tolerance.kind == Kind::promise ? keeps_promise
                         : tolerance.kind == Kind::historical
                             ? keeps_promise || relative <= historical_threshold(precision)

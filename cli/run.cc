@@ -73,8 +73,10 @@ ExitStatus run(const Request& request) {
     if (call.buffers[i].is_given())
       results.push_back({call.op.inputs[i].name, call.buffers[i].copy()});
   }
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    results.push_back({call.op.outputs[i].name, std::move(outputs[i])});
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].dtype() != DType::none)
+      results.push_back({call.op.outputs[i].name, std::move(outputs[i])});
+  }
   write_whole_files(lay_out(results, request.out));
 
   Table table;

@@ -50,7 +50,7 @@ Operand read_values(std::string_view text) {
   const auto [dtype, list] = split_dtype(text);
   const std::vector<std::string_view> items = split(list, ",");
   const Dims shape{std::ssize(items)};
-  if (dtype < DType::int64) {
+  if (!is_integer(dtype)) {
     Tensor numbers(DType::float64, shape);
     std::ranges::transform(items, numbers.values<double>().begin(), read_number);
     return Operand(cast(numbers, dtype));
@@ -180,11 +180,11 @@ Operand random_operand(const TensorDesc& desc, const SourceContext& context) {
   constexpr std::uint64_t kStep = 0x9E3779B97F4A7C15;
   std::uint64_t state = mix(context.seed);
   for (const unsigned char letter : context.name) state = mix(state + letter);
-  const float scale = desc.dtype >= DType::int64 && desc.dtype != DType::boolean ? 100 : 1;
+  const float scale = is_integer(desc.dtype) && desc.dtype != DType::boolean ? 100 : 1;
   Tensor numbers(DType::float32, desc.shape);
   for (float& number : numbers.values<float>())
     number = scale * (static_cast<float>(mix(state += kStep) >> 40) * 0x1p-23F - 1);
-  if (desc.dtype < DType::int64) return Operand(cast(numbers, desc.dtype));
+  if (!is_integer(desc.dtype)) return Operand(cast(numbers, desc.dtype));
   return Operand(cast(cast(numbers, DType::int8, {.mode = CastMode::floor}), desc.dtype));
 }
 

@@ -23,7 +23,7 @@ Dims position_of(const Output& output, std::int64_t index) {
 }
 
 Json json_of_value(const Output& output, long double value) {
-  if (output.data.view.desc.dtype >= DType::int64) return static_cast<std::int64_t>(value);
+  if (is_integer(output.data.view.desc.dtype)) return static_cast<std::int64_t>(value);
   return json_of(static_cast<double>(value));
 }
 

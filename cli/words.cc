@@ -101,11 +101,12 @@ std::size_t read_choice(std::string_view typed, const Names& choices) {
 std::optional<DType> find_dtype(std::string_view typed) {
   using enum DType;
   static const std::map<std::string, DType> short_names{
-      {"fp64", float64}, {"f64", float64}, {"fp32", float32}, {"f32", float32},
-      {"fp16", float16}, {"f16", float16}, {"half", float16}, {"bf16", bfloat16}};
+      {"fp64", float64},         {"f64", float64},     {"fp32", float32}, {"f32", float32},
+      {"fp16", float16},         {"f16", float16},     {"half", float16}, {"bf16", bfloat16},
+      {"e4m3fn", float8_e4m3fn}, {"e5m2", float8_e5m2}};
   const std::string name = lower(trimmed(typed));
   if (short_names.contains(name)) return short_names.at(name);
-  const Names names = names_of(float64, boolean);
+  const Names names = names_of(float64, kAllDTypes.back());
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) return std::nullopt;
   return static_cast<DType>(static_cast<int>(float64) + (found - names.begin()));
@@ -113,7 +114,8 @@ std::optional<DType> find_dtype(std::string_view typed) {
 
 DType read_dtype(std::string_view typed) {
   if (const std::optional<DType> dtype = find_dtype(typed)) return *dtype;
-  refuse(excerpt(typed), " is no dtype", suggest(typed, names_of(DType::float64, DType::boolean)));
+  refuse(excerpt(typed), " is no dtype",
+         suggest(typed, names_of(DType::float64, kAllDTypes.back())));
 }
 
 std::int64_t read_integer(std::string_view typed) {

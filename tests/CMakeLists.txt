@@ -41,6 +41,7 @@ compile_together(normfuse_tests kernels
   reference_test.cc
   interleave_rope_test.cc
   mixed_norms_test.cc
+  quantize_test.cc
   rope_test.cc
   row_binding_test.cc
   same_bits_test.cc

@@ -7,6 +7,7 @@
 
 #include "reference/mappings.h"
 #include "reference/numbers.h"
+#include "support/dtypes.h"
 #include "support/mapping.h"
 
 namespace normfuse::test {
@@ -17,14 +18,12 @@ using reference::Exact;
 using Raw = std::vector<std::uint64_t>;
 using testing::ElementsAre;
 
-const std::vector kAllTypes = is_on_cpu()
-                                  ? std::vector{float64, float32, float16, bfloat16, int64,
-                                                int32,   int16,   int8,    uint8,    boolean}
-                                  : kFloatTypes;
+const std::vector kAllTypes =
+    is_on_cpu() ? std::vector(kAllDTypes.begin(), kAllDTypes.end()) : kFloatTypes;
 const std::vector kCastModes{CastMode::none,  CastMode::rint,  CastMode::floor, CastMode::ceil,
                              CastMode::round, CastMode::trunc, CastMode::odd};
 
-bool is_float(DType dtype) { return dtype <= bfloat16; }
+bool is_float(DType dtype) { return !is_integer(dtype); }
 
 bool agree(Exact a, Exact b) {
   return (std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b));
@@ -60,9 +59,10 @@ Raw floats_around_ties() {
   constexpr int kFraction = std::numeric_limits<Float>::digits - 1;
   Raw all;
   for (const int exponent :
-       {-1074, -1022, -151, -150, -149, -148, -135, -134, -133, -127, -126, -26, -25, -24,
-        -23,   -15,   -14,  -2,   -1,   0,    1,    6,    7,    8,    14,   15,  16,  22,
-        23,    24,    30,   31,   32,   51,   52,   62,   63,   64,   127,  128, 1023}) {
+       {-1074, -1022, -151, -150, -149, -148, -135, -134, -133, -127, -126, -26, -25,
+        -24,   -23,   -18,  -17,  -16,  -15,  -14,  -11,  -10,  -9,   -7,   -6,  -2,
+        -1,    0,     1,    6,    7,    8,    14,   15,   16,   22,   23,   24,  30,
+        31,    32,    51,   52,   62,   63,   64,   127,  128,  1023}) {
     const auto power = std::bit_cast<Bits>(std::ldexp(Float(1), exponent));
     for (int place = 0; place < kFraction; ++place) {
       const Bits half = Bits{1} << place;
@@ -106,7 +106,8 @@ void check_all_modes(DType from, const Raw& values, const std::vector<DType>& re
   const GuardedTensor x = GuardedTensor({from, {std::ssize(values)}}).fill_raw(values);
   for (const DType to : results) {
     for (const CastMode mode : kCastModes) {
-      if (mode == CastMode::odd && !is_float(to)) continue;
+      if ((mode == CastMode::odd && !is_float(to)) || (mode > CastMode::rint && is_float8(to)))
+        continue;
       for (const bool saturate : {false, true}) check_cast(x, to, {mode, saturate});
       if (testing::Test::HasFailure()) return;
     }
@@ -125,6 +126,26 @@ TEST_P(CastFrom, EveryPatternOrTieToEveryDtypeInEveryMode) {
   Raw some = values;
   std::erase_if(some, [](std::uint64_t bits) { return bits % 7 != 0 && bits % 128 != 0; });
   check_all_modes(GetParam(), some, kAllTypes);
+}
+
+TEST(Cast, ToFloat8RoundsOnceAndOverflowsToNan) {
+  if (!is_on_cpu()) GTEST_SKIP() << "only the CPU has fp8";
+  const auto narrowed = [](const std::vector<double>& values, CastOptions options) {
+    const Tensor y =
+        cast(GuardedTensor({float32, {std::ssize(values)}}).fill(values), float8_e4m3fn, options);
+    return std::vector<float>(y.values<Float8E4M3FN>().begin(), y.values<Float8E4M3FN>().end());
+  };
+  using testing::IsNan;
+  EXPECT_THAT(narrowed(std::vector(67, 1.0634765625), {}), testing::Each(1.125));
+  const std::vector<double> large{448, 464, 465, -1000, HUGE_VAL};
+  EXPECT_THAT(narrowed(large, {}), ElementsAre(448, 448, IsNan(), IsNan(), IsNan()));
+  EXPECT_THAT(narrowed(large, {.saturate = true}), ElementsAre(448, 448, 448, -448, IsNan()));
+  EXPECT_TRUE(refused([&] { narrowed({1}, {CastMode::trunc}); }, ErrorCode::invalid_attribute,
+                      "rounds only to nearest"));
+  for (int code = 0; code < 256; ++code) {
+    EXPECT_TRUE(agree(Float8E4M3FN{std::uint8_t(code)}, reference::decode(float8_e4m3fn, code)));
+    EXPECT_TRUE(agree(Float8E5M2{std::uint8_t(code)}, reference::decode(float8_e5m2, code)));
+  }
 }
 
 TEST_P(CastFrom, KeepsTheOrderAtEveryKindOfLength) {

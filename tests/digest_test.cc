@@ -6,12 +6,15 @@
 #include <set>
 #include <sstream>
 
+#include "support/dtypes.h"
 #include "support/fail.h"
 #include "support/problem.h"
 
 namespace normfuse::test {
 namespace {
 
+const std::vector<DType> kCodeTypes{DType::int8, DType::float8_e4m3fn, DType::float8_e5m2};
+// Those of the first release, on which its digests rest.
 const std::vector<DType> kAllTypes{DType::float64, DType::float32, DType::float16, DType::bfloat16,
                                    DType::int64,   DType::int32,   DType::int16,   DType::int8,
                                    DType::uint8,   DType::boolean};
@@ -53,10 +56,14 @@ class Calls {
  public:
   explicit Calls(const Recorded& line)
       : op_(line.op),
-        dtype_(*std::ranges::find(kAllTypes, line.dtype, [](DType of) { return name_of(of); })),
+        dtype_(*std::ranges::find(kAllDTypes, line.dtype, [](DType of) { return name_of(of); })),
         rounding_(line.rounding) {
-    if (op_ == "Cast") {
+    if (is_float8(dtype_)) {
+      add_float8_casts();
+    } else if (op_ == "Cast") {
       add_casts();
+    } else if (op_.find("Quant") != std::string::npos) {
+      add_quantising();
     } else if (op_ == "Add" || op_ == "Sub" || op_ == "Mul") {
       add_arithmetic();
     } else if (op_ == "TransData") {
@@ -204,6 +211,38 @@ class Calls {
     }
   }
 
+  void add_float8_casts() {
+    for (const DType other : kFloatTypes) {
+      for (const double scale : {0x1p-15, 0x1p-7, 0x1p9, 0x1p16}) {
+        all.push_back({{make({dtype_, {203}}, {scale, 0, true})}, {{"dtype", other}}});
+        for (const bool saturate : {false, true}) {
+          all.push_back({{make({other, {203}}, {scale, 0, true})},
+                         {{"dtype", dtype_}, {"saturate", saturate}}});
+        }
+      }
+    }
+  }
+
+  void add_quantising() {
+    const TensorDesc rows{dtype_, {4, 210}};
+    const TensorDesc row{dtype_, {210}};
+    const GuardedTensor none;
+    for (const DType codes : kCodeTypes) {
+      Tensors own{make(rows, {4, 0, true})};
+      if (op_.starts_with("Add") || op_.starts_with("Gated")) own.push_back(make(rows));
+      if (op_.find("Norm") != std::string::npos)
+        own.insert(own.end(), {make(row), codes == DType::float8_e5m2 ? make(row) : none});
+      const auto add = [&](Tensors calibration, Attributes attributes) {
+        calibration.insert(calibration.begin(), own.begin(), own.end());
+        attributes.emplace_back("dtype", codes);
+        add_call(calibration, attributes);
+      };
+      add({none, none, none}, {});
+      add({make(row), none, none}, {{"group", 70}});
+      add({none, make(row, {0.01, 0.02}), codes == DType::int8 ? make(row) : none}, {});
+    }
+  }
+
   void add_arithmetic() {
     for (const double scale : {0x1p-130, 0x1p-15, 0x1p8, 0x1p40}) {
       for (const DType second : kFloatTypes) {
@@ -244,7 +283,7 @@ std::string digest_of(const std::string& op, const std::vector<Call>& calls,
     run_on_device(plan, inputs, outputs);
     for (const GuardedTensor& output : outputs) {
       const DType dtype = output.desc().dtype;
-      if (std::ranges::count(kFloatTypes, dtype) == 1) {
+      if (is_float_type(dtype) || is_float8(dtype)) {
         add(output.bits());
         continue;
       }

@@ -15,7 +15,7 @@ TEST(RowBinding, RefusesWhatTheFormulaWouldIgnore) {
     return refused([&] { on_rows(prototype, cpu::kRmsNorm); }, ErrorCode::invalid_prototype,
                    "has " + name + ", which the formula RmsNorm would ignore");
   };
-  EXPECT_TRUE(is_refused(bare_norm("a_Norm").input(beta_of("x")), "beta"));
+  EXPECT_TRUE(is_refused(bare_norm("a_Norm").input(weights("x", "bias", "")), "bias"));
   EXPECT_TRUE(is_refused(bare_norm("a_Norm").output(mean_of("x")), "mean"));
   EXPECT_TRUE(is_refused(
       bare_norm("a_Norm").attribute(AttributeSpec("p", AttributeKind::floating, "")), "p"));

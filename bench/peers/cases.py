@@ -24,6 +24,15 @@ NORMS = (
     "RmsNormGrad",
     "LayerNormGrad",
 )
+QUANTISING = (
+    "Quantize",
+    "RmsNormQuant",
+    "AddRmsNormQuant",
+    "LayerNormQuant",
+    "GatedActivationQuant",
+)
+"""To int8 by row, or with " to fp8" after the name to e4m3fn in groups of GROUP."""
+GROUP = 128
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,9 @@ def all_cases(last_level_cache: int) -> Iterator[Case]:
     shapes = [(1, 4096), (32, 4096), (512, 4096), (512, 4099), (16384, 128), (2, 1048576), beyond]
     for op in NORMS:
         yield from (Case(op, dtype, shape) for dtype in ("bfloat16", "float16") for shape in shapes)
+    for op in QUANTISING:
+        yield from (Case(op, dtype, shape) for dtype in ("bfloat16", "float16") for shape in shapes)
+    yield from (Case("AddRmsNormQuant to fp8", "bfloat16", s) for s in shapes if s[1] % GROUP == 0)
     for op in ("RmsNorm", "LayerNorm"):
         yield from (Case(op, "float32", shape) for shape in shapes)
     for op in ("Cast to float32", "Cast from float32"):
@@ -59,7 +71,7 @@ def repeats_of(case: Case) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """NumPy aligns to 16 bytes only, which would slow some libraries."""
-    kind = np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    kind = np.dtype(getattr(ml_dtypes, dtype, dtype))
     size = int(np.prod(shape)) * kind.itemsize
     memory = np.zeros(size + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:size].view(kind).reshape(shape)
@@ -82,7 +94,10 @@ def inputs_of(case: Case) -> dict[str, Array]:
         return {"x": _random(shape, "float32" if op == "Cast from float32" else dtype, 1)}
     rows, cols = shape
     inputs = {"x": _random((rows, 3 * cols) if op.endswith("qkv") else shape, dtype, 1)}
-    inputs["gamma"] = _random((cols,), dtype, 2, centre=1)
+    if op.startswith("Gated"):
+        inputs["up"] = _random(shape, dtype, 2)
+    elif op != "Quantize":
+        inputs["gamma"] = _random((cols,), dtype, 2, centre=1)
     if op.startswith("LayerNorm"):
         inputs["beta"] = _random((cols,), dtype, 3)
     if op.startswith("Add"):
@@ -102,6 +117,11 @@ def outputs_of(case: Case) -> list[Array]:
     if op.startswith("TransData"):
         n, c, h, w = shape
         return [aligned((n, h, w, c) if op.endswith("NHWC") else (n, c // C0, h, w, C0), dtype)]
+    if "Quant" in op:
+        is_fp8 = op.endswith("fp8")
+        codes = aligned(shape, "float8_e4m3fn" if is_fp8 else "int8")
+        scales = aligned((shape[0], shape[1] // GROUP if is_fp8 else 1), "float32")
+        return [codes, scales, *[aligned(shape, dtype)] * op.startswith("Add")]
     if op.endswith("Grad"):
         weights = [aligned(shape[1:], "float32") for _ in range(1 if op == "RmsNormGrad" else 2)]
         return [aligned(shape, dtype), *weights]

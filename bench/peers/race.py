@@ -30,7 +30,9 @@ def agree(case: Case, ours: list[Array], theirs: list[Array]) -> bool:
     errors = [np.abs(a - b).max() / np.abs(a).max() for a, b in zip(ours, theirs, strict=True)]
     # PyTorch sums weight gradients in 16 bits. Leaving it out for that would flatter us.
     bound_of_rest = 0.5 if case.op == "LayerNormGrad" else 2**-5
-    return bool(errors[0] <= 2**-5 and all(error <= bound_of_rest for error in errors[1:]))
+    # One step of e4m3fn is a fourteenth of its largest value.
+    bound = 1 / 13 if case.op.endswith("fp8") else 2**-5
+    return bool(errors[0] <= bound and all(error <= bound_of_rest for error in errors[1:]))
 
 
 def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Any]:

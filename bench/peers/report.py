@@ -8,6 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from cases import QUANTISING
+
 OURS = ("out=", "allocating")
 Result = dict[str, Any]
 # How many times as fast as the best peer: on every shape, and in the geometric mean.
@@ -18,6 +20,7 @@ AIMS = {
     "LayerNorm on qkv": (1, 2.5),
     "RmsNormGrad": (5, 5),
     "LayerNormGrad": (2, 2),
+    **dict.fromkeys((*QUANTISING, "AddRmsNormQuant to fp8"), (1, 2)),
 }
 # The share of the limit, in cache and beyond it. It is the aim where the limit is below those.
 SHARES = {"LayerNorm on qkv": (0.4, 0.85), "RmsNormGrad": (0, 0.8), "LayerNormGrad": (0, 0.8)}

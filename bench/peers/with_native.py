@@ -29,7 +29,7 @@ class _Runner:
 
 
 def runners(case: Case) -> Runners:
-    if "Norm" not in case.op:
+    if case.op.startswith(("Cast", "TransData")) or case.op.endswith("fp8"):
         return {}
     made = _Runners(case)
     return {

@@ -4,11 +4,12 @@ from functools import partial
 from typing import Any
 
 import torch
-from cases import EPSILON, Case, Runners, outputs_of
+from cases import EPSILON, GROUP, Case, Runners, outputs_of
 from with_torch import tensor_of, tensors_of
 
 import normfuse
 import normfuse.torch
+from normfuse._operators import OPERATORS
 
 VERSION = f"{normfuse.__version__} ({normfuse.targets()[0]})"
 
@@ -19,7 +20,14 @@ def runners(case: Case) -> Runners:
     mean, rstd = torch.empty(2, case.shape[0], 1)
     function: Any
     out: Any
-    if op.startswith("Add"):
+    arguments: tuple[Any, ...]
+    if "Quant" in op:
+        function, out = getattr(normfuse, OPERATORS[op.split()[0]].function), tuple(room)
+        if op.endswith("fp8"):
+            function = partial(function, dtype="float8_e4m3fn", group=GROUP)
+        arguments = tuple(t[name] for name in ("x", "residual", "up", "gamma", "beta") if name in t)
+        arguments += (EPSILON,) * ("Norm" in op)
+    elif op.startswith("Add"):
         function = normfuse.add_rms_norm_cast if op.endswith("Cast") else normfuse.add_rms_norm
         arguments = (t["x"], t["residual"], t["gamma"], EPSILON)
         out = (*room[2:], room[0], rstd, room[1])

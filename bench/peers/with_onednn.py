@@ -136,6 +136,8 @@ def _steps(case: Case, inputs: dict[str, Array], results: list[Array]) -> list[S
 
 
 def runners(case: Case) -> Runners:
+    if "Quant" in case.op:
+        return {}
     results = outputs_of(case)
     with suppress(NotImplementedError):
         steps = _steps(case, inputs_of(case), results)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-from cases import C0, EPSILON, Array, Case, Runners, inputs_of, outputs_of
+from cases import C0, EPSILON, GROUP, Array, Case, Runners, inputs_of, outputs_of
 from torch import Tensor
 from torch._inductor import config
 from torch.nn import functional
@@ -16,9 +15,7 @@ config.cpp.vec_isa_ok = True
 
 
 def tensor_of(array: Array) -> Tensor:
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
 
 
 def tensors_of(case: Case) -> dict[str, Tensor]:
@@ -70,6 +67,33 @@ def _permuted(op: str, x: Tensor) -> Tensor:
     return x.unflatten(1, (-1, C0)).permute(0, 1, 3, 4, 2)
 
 
+def _quantised(y: Tensor, is_fp8: bool) -> tuple[Tensor, Tensor]:
+    v = y.float().unflatten(-1, (-1, GROUP if is_fp8 else y.shape[-1]))
+    largest = 448 if is_fp8 else 127
+    scale = (v.abs().amax(-1, keepdim=True) / largest).clamp_min(2.0**-126)
+    quotient = (v / scale).clamp(-largest, largest)
+    codes = quotient.to(torch.float8_e4m3fn) if is_fp8 else quotient.round().to(torch.int8)
+    return codes.flatten(-2), scale.squeeze(-1)
+
+
+def _quantising(op: str, norm: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Any]:
+    parts: dict[str, Callable[..., Any]] = {
+        "": lambda x: x,
+        "RmsNorm": norm,
+        "AddRmsNorm": _rms_family("AddRmsNorm", norm),
+        "LayerNorm": _layer_norm,
+        "GatedActivation": lambda gate, up: functional.silu(gate) * up,
+    }
+    part, is_fp8 = parts[op.partition("Quant")[0]], op.endswith("fp8")
+
+    def function(*arguments: Tensor) -> tuple[Tensor, ...]:
+        results = part(*arguments)
+        y, *others = results if isinstance(results, tuple) else (results,)
+        return *_quantised(y, is_fp8), *others
+
+    return function
+
+
 def _compiled(function: Callable[..., Any], arguments: list[Tensor]) -> Callable[[], Any]:
     torch.compiler.reset()
     compiled = torch.compile(function, dynamic=False)
@@ -94,6 +118,12 @@ def runners(case: Case) -> Runners:
     arguments = list(tensors.values())
     if op.startswith(("Cast", "TransData")):
         return _mappings(case, tensors["x"])
+    if "Quant" in op:
+        formula, built_in = _quantising(op, _rms_formula), _quantising(op, _rms_built_in)
+        return {
+            "PyTorch eager": lambda: built_in(*arguments),
+            "torch.compile": _compiled(formula, arguments),
+        }
     if op == "RmsNormGrad":
         leaves = [tensors[name].detach().requires_grad_() for name in ("x", "gamma")]
         y = _rms_built_in(*leaves)

@@ -25,6 +25,8 @@ constexpr auto kTypes = std::to_array<TypeFacts>({
     {ACL_INT64, 8, DType::int64},
     {ACL_UINT8, 1, DType::uint8},
     {ACL_BOOL, 1, DType::boolean},
+    {ACL_FLOAT8_E4M3FN, 1, DType::float8_e4m3fn},
+    {ACL_FLOAT8_E5M2, 1, DType::float8_e5m2},
     {ACL_UINT16, 2},
     {ACL_UINT32, 4},
     {ACL_UINT64, 8},
@@ -32,8 +34,6 @@ constexpr auto kTypes = std::to_array<TypeFacts>({
     {ACL_COMPLEX64, 8},
     {ACL_COMPLEX128, 16},
     {ACL_HIFLOAT8, 1},
-    {ACL_FLOAT8_E5M2, 1},
-    {ACL_FLOAT8_E4M3FN, 1},
     {ACL_FLOAT8_E8M0, 1},
 });
 

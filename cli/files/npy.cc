@@ -12,11 +12,15 @@ namespace {
 constexpr std::size_t kMostHeaderBytes = 64 << 10;
 
 using TypeCode = std::pair<std::string_view, DType>;
-constexpr std::array kTypeCodes{TypeCode{"f8", DType::float64}, TypeCode{"f4", DType::float32},
-                                TypeCode{"f2", DType::float16}, TypeCode{"V2", DType::bfloat16},
-                                TypeCode{"i8", DType::int64},   TypeCode{"i4", DType::int32},
-                                TypeCode{"i2", DType::int16},   TypeCode{"i1", DType::int8},
-                                TypeCode{"u1", DType::uint8},   TypeCode{"b1", DType::boolean}};
+constexpr std::array kTypeCodes{
+    TypeCode{"f8", DType::float64},       TypeCode{"f4", DType::float32},
+    TypeCode{"f2", DType::float16},       TypeCode{"V2", DType::bfloat16},
+    TypeCode{"i8", DType::int64},         TypeCode{"i4", DType::int32},
+    TypeCode{"i2", DType::int16},         TypeCode{"i1", DType::int8},
+    TypeCode{"u1", DType::uint8},         TypeCode{"b1", DType::boolean},
+    TypeCode{"V1", DType::float8_e4m3fn}, TypeCode{"f1", DType::float8_e5m2}};
+// NumPy saves e5m2 as "f1", but cannot load that. So it is written as "V1" with this comment.
+constexpr std::string_view kE5M2Mark = "# float8_e5m2";
 
 struct Header {
   std::optional<std::string_view> descr;
@@ -47,6 +51,7 @@ class HeaderReader {
         refuse("its header has an unknown or repeated key, ", excerpt(key));
       }
     });
+    if (header.descr == "|V1" && accept(kE5M2Mark)) header.descr = "f1";
     skip_spaces();
     if (!rest_.empty()) refuse_syntax("its end");
     if (!header.descr || !header.fortran_order || !header.shape)
@@ -145,10 +150,12 @@ StoredTensor parse_npy(std::string_view file) {
 std::string npy_header(const TensorDesc& desc) {
   constexpr std::size_t kAlignment = 64;
   const std::string start = concat(kNpyMagic, to_little_endian(1, 2));
-  std::string dict = concat("{'descr': '", size_of(desc.dtype) == 1 ? "|" : "<",
-                            std::ranges::find(kTypeCodes, desc.dtype, &TypeCode::second)->first,
-                            "', 'fortran_order': False, 'shape': (", join(desc.shape, ", "),
-                            desc.shape.size() == 1 ? ",), }" : "), }");
+  const bool is_marked = desc.dtype == DType::float8_e5m2;
+  std::string dict =
+      concat("{'descr': '", size_of(desc.dtype) == 1 ? "|" : "<",
+             is_marked ? "V1" : std::ranges::find(kTypeCodes, desc.dtype, &TypeCode::second)->first,
+             "', 'fortran_order': False, 'shape': (", join(desc.shape, ", "),
+             desc.shape.size() == 1 ? ",), }" : "), }", is_marked ? kE5M2Mark : "");
   dict.append(kAlignment - 1 - (start.size() + 2 + dict.size()) % kAlignment, ' ') += '\n';
   return start + to_little_endian(dict.size(), 2) + dict;
 }

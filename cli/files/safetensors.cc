@@ -16,11 +16,18 @@ constexpr std::size_t kMostJsonBytes = 16 << 20;
 constexpr int kMostDepth = 8;
 
 using TypeName = std::pair<std::string_view, DType>;
-constexpr std::array kTypeNames{TypeName{"F64", DType::float64}, TypeName{"F32", DType::float32},
-                                TypeName{"F16", DType::float16}, TypeName{"BF16", DType::bfloat16},
-                                TypeName{"I64", DType::int64},   TypeName{"I32", DType::int32},
-                                TypeName{"I16", DType::int16},   TypeName{"I8", DType::int8},
-                                TypeName{"U8", DType::uint8},    TypeName{"BOOL", DType::boolean}};
+constexpr std::array kTypeNames{TypeName{"F64", DType::float64},
+                                TypeName{"F32", DType::float32},
+                                TypeName{"F16", DType::float16},
+                                TypeName{"BF16", DType::bfloat16},
+                                TypeName{"I64", DType::int64},
+                                TypeName{"I32", DType::int32},
+                                TypeName{"I16", DType::int16},
+                                TypeName{"I8", DType::int8},
+                                TypeName{"U8", DType::uint8},
+                                TypeName{"BOOL", DType::boolean},
+                                TypeName{"F8_E4M3", DType::float8_e4m3fn},
+                                TypeName{"F8_E5M2", DType::float8_e5m2}};
 
 DType dtype_named(std::string_view name) {
   const auto* found = std::ranges::find(kTypeNames, name, &TypeName::first);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "normfuse/tensor.h"
+#include "support/dtypes.h"
 #include "support/fail.h"
 
 namespace normfuse::cli {

@@ -21,6 +21,8 @@ enum class DType : std::uint8_t {
   int8,
   uint8,
   boolean,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 /// Bytes per element; 0 for `none`.
@@ -39,6 +41,8 @@ constexpr std::size_t size_of(DType dtype) noexcept {
     case DType::int8:
     case DType::uint8:
     case DType::boolean:
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2:
       return 1;
     case DType::none:
       break;

@@ -39,6 +39,7 @@ enum class Pass : std::uint8_t {
   fold_casts,        ///< Tier C: an operator's own loads and stores convert.
   fuse_norms,        ///< Add, a norm and Cast, or a norm and Rope, become one operator.
   tile_chains,       ///< Tier B: elementwise nodes run together, a tile at a time.
+  fuse_quantize,     ///< An operator and the Quantize after it become one.
 };
 
 NORMFUSE_API std::string_view name_of(Pass pass) noexcept;

@@ -10,6 +10,7 @@
 #include "normfuse/dims.h"
 #include "normfuse/dtype.h"
 #include "normfuse/export.h"
+#include "normfuse/float8.h"
 #include "normfuse/half.h"
 
 namespace normfuse {
@@ -73,6 +74,8 @@ inline constexpr DType kDTypeOf = std::is_same_v<T, double>         ? DType::flo
                                   : std::is_same_v<T, std::int8_t>  ? DType::int8
                                   : std::is_same_v<T, std::uint8_t> ? DType::uint8
                                   : std::is_same_v<T, bool>         ? DType::boolean
+                                  : std::is_same_v<T, Float8E4M3FN> ? DType::float8_e4m3fn
+                                  : std::is_same_v<T, Float8E5M2>   ? DType::float8_e5m2
                                                                     : DType::none;
 
 /// A row-major tensor that owns its memory: 64-byte aligned, on huge pages when large, and not

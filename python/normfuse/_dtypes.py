@@ -16,10 +16,14 @@ NAMES = (
     "int8",
     "uint8",
     "bool",
+    "float8_e4m3fn",
+    "float8_e5m2",
 )
 
 # Asking NumPy for a name takes longer than a small cast does.
-_numpy_names: dict[Any, str] = {np.dtype(name).type: name for name in NAMES if name != "bfloat16"}
+_numpy_names: dict[Any, str] = {
+    np.dtype(name).type: name for name in NAMES if name in np.sctypeDict
+}
 
 
 def name_of(dtype: Any) -> str:
@@ -36,12 +40,12 @@ def name_of(dtype: Any) -> str:
     return _numpy_names[dtype]
 
 
-def numpy_bfloat16() -> np.dtype[Any]:
+def of_ml_dtypes(name: str) -> np.dtype[Any]:
     try:
         import ml_dtypes
     except ImportError as error:
-        raise TypeError("NumPy has bfloat16 only with ml_dtypes: pip install ml_dtypes") from error
-    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        raise TypeError(f"NumPy has {name} only with ml_dtypes: pip install ml_dtypes") from error
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
     return dtype
 
 

@@ -45,6 +45,7 @@ class Port:
     dtype_source: str | None
     dtype_peer: str | None
     dtypes: list[str]
+    absent_with: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Attribute:
 
 
 def _port(described: dict[str, Any]) -> Port:
-    return Port(**{key: described[key] for key in Port.__dataclass_fields__})
+    return Port(**{key: described[key] for key in Port.__dataclass_fields__ if key in described})
 
 
 class Operator:

@@ -48,6 +48,21 @@ class AddLayerNormResult(NamedTuple):
     x: Any
 
 
+class QuantizeResult(NamedTuple):
+    """The codes, and the float32 scales that give the values back, or None with a fixed scale."""
+
+    q: Any
+    scale: Any
+
+
+class AddRmsNormQuantResult(NamedTuple):
+    """The codes, their scales and the sum."""
+
+    q: Any
+    scale: Any
+    x: Any
+
+
 class RmsNormGradResult(NamedTuple):
     """The gradients of x, and in float32 of gamma."""
 

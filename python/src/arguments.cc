@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "numpy_arrays.h"
@@ -36,23 +37,23 @@ TensorDesc describe(const Argument& argument, DType dtype, std::size_t rank,
 
 nb::dlpack::dtype to_dlpack(DType dtype) {
   using Code = nb::dlpack::dtype_code;
+  // DLPack's codes for these are newer than nanobind's list.
+  if (is_float8(dtype)) return {std::uint8_t(dtype == DType::float8_e4m3fn ? 10 : 12), 8, 1};
   const Code code = dtype == DType::bfloat16  ? Code::Bfloat
                     : dtype == DType::boolean ? Code::Bool
                     : dtype == DType::uint8   ? Code::UInt
-                    : dtype < DType::bfloat16 ? Code::Float
-                                              : Code::Int;
+                    : is_integer(dtype)       ? Code::Int
+                                              : Code::Float;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 TensorView view_of(const Argument& argument, const nb::dlpack::dltensor& tensor, Device device) {
-  auto dtype = DType::float64;
-  while (to_dlpack(dtype) != tensor.dtype) {
-    if (dtype == DType::boolean) argument.refuse_dtype();
-    dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
-  }
+  const auto* dtype =
+      std::ranges::find_if(kAllDTypes, [&](DType each) { return to_dlpack(each) == tensor.dtype; });
+  if (dtype == kAllDTypes.end()) argument.refuse_dtype();
   void* data =
       tensor.data != nullptr ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-  TensorView view{data, describe(argument, dtype, tensor.ndim, tensor.shape, tensor.strides)};
+  TensorView view{data, describe(argument, *dtype, tensor.ndim, tensor.shape, tensor.strides)};
   view.desc.device = device;
   return view;
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "normfuse/normfuse.h"
+#include "support/dtypes.h"
 #include "support/fail.h"
 
 namespace normfuse::python {

@@ -12,15 +12,18 @@ namespace {
 static_assert(std::is_same_v<npy_intp, std::int64_t>);
 
 // In the order of DType.
-constexpr std::array kTypeNumbers{NPY_NOTYPE, NPY_FLOAT64, NPY_FLOAT32, NPY_FLOAT16,
-                                  NPY_NOTYPE, NPY_INT64,   NPY_INT32,   NPY_INT16,
-                                  NPY_INT8,   NPY_UINT8,   NPY_BOOL};
+constexpr std::array kTypeNumbers{NPY_NOTYPE, NPY_FLOAT64, NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE,
+                                  NPY_INT64,  NPY_INT32,   NPY_INT16,   NPY_INT8,    NPY_UINT8,
+                                  NPY_BOOL,   NPY_NOTYPE,  NPY_NOTYPE};
 
-// ml_dtypes is imported only when bfloat16 is met, and kept for the life of the process.
-PyArray_Descr* bfloat16() {
-  static PyObject* found = nullptr;
-  if (found == nullptr)
-    found = nb::module_::import_("normfuse._dtypes").attr("numpy_bfloat16")().release().ptr();
+// ml_dtypes is imported only when one of its dtypes is met. Each is kept for good.
+PyArray_Descr* of_ml_dtypes(DType dtype) {
+  static std::array<PyObject*, kTypeNumbers.size()> all{};
+  PyObject*& found = all[static_cast<std::size_t>(dtype)];
+  if (found == nullptr) {
+    const nb::object find = nb::module_::import_("normfuse._dtypes").attr("of_ml_dtypes");
+    found = find(text_of(dtype).c_str()).release().ptr();
+  }
   return reinterpret_cast<PyArray_Descr*>(found);
 }
 
@@ -28,10 +31,12 @@ DType dtype_of(const Argument& argument, const PyArray_Descr& descr) {
   const int number = descr.type_num == NPY_LONGLONG ? NPY_INT64 : descr.type_num;
   const auto* found = std::ranges::find(kTypeNumbers, number);
   if (found != kTypeNumbers.end()) return static_cast<DType>(found - kTypeNumbers.begin());
-  if (!std::string_view(descr.typeobj->tp_name).ends_with("bfloat16") ||
-      number != bfloat16()->type_num)
-    argument.refuse_dtype();
-  return DType::bfloat16;
+  for (const DType dtype : {DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2}) {
+    if (std::string_view(descr.typeobj->tp_name).ends_with(name_of(dtype)) &&
+        number == of_ml_dtypes(dtype)->type_num)
+      return dtype;
+  }
+  argument.refuse_dtype();
 }
 
 }  // namespace
@@ -70,11 +75,10 @@ TensorView view_of(const Argument& argument) {
 }
 
 nb::object wrap(Tensor tensor) {
+  const int number = kTypeNumbers[static_cast<std::size_t>(tensor.dtype())];
   PyArray_Descr* descr =
-      tensor.dtype() == DType::bfloat16
-          ? bfloat16()
-          : PyArray_DescrFromType(kTypeNumbers[static_cast<std::size_t>(tensor.dtype())]);
-  if (tensor.dtype() == DType::bfloat16) Py_INCREF(descr);
+      number == NPY_NOTYPE ? of_ml_dtypes(tensor.dtype()) : PyArray_DescrFromType(number);
+  if (number == NPY_NOTYPE) Py_INCREF(descr);
   const bool is_empty = tensor.data() == nullptr;
   nb::object array = nb::steal(PyArray_NewFromDescr(
       &PyArray_Type, descr, static_cast<int>(tensor.shape().size()), tensor.shape().begin(),

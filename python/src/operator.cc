@@ -49,7 +49,7 @@ class Operator::Run {
     for (std::size_t i = 0; i < inferred.size(); ++i) borrow_output(i, inferred[i]);
     if (!std::ranges::equal(output_descs_, inferred)) plan = find_plan(output_descs_);
     for (std::size_t i = 0; i < output_descs_.size(); ++i) {
-      if (given_output(i).is_none() && !is_skipped(i)) allocate_output(i);
+      if (is_new(i)) allocate_output(i);
     }
     execute(op_.name_, plan, input_data_, output_data_, pool_);
 
@@ -64,6 +64,10 @@ class Operator::Run {
   nb::handle given_output(std::size_t i) const { return objects_[op_.inputs_.size() + i]; }
 
   bool is_skipped(std::size_t i) const { return (given_.skipped >> i & 1) != 0; }
+
+  bool is_new(std::size_t i) const {
+    return given_output(i).is_none() && output_descs_[i].dtype != DType::none;
+  }
 
   void check_skipped() const {
     const std::uint64_t required = given_.skipped & ~op_.skippable_;
@@ -128,7 +132,7 @@ class Operator::Run {
   }
 
   nb::object result(std::size_t i) {
-    if (!given_output(i).is_none() || is_skipped(i)) return nb::borrow(given_output(i));
+    if (!is_new(i)) return nb::borrow(given_output(i));
     if (is_torch_) return std::move(new_objects_[i]);
     return wrap_like(objects_[0], std::move(*new_tensors_[i]));
   }

@@ -51,7 +51,7 @@ struct Torch {
   nb::object device_type = module.attr("device");
   nb::object requires_grad = tensor_type.attr("requires_grad");
   nb::tuple watchers;
-  std::array<nb::object, static_cast<std::size_t>(DType::boolean) + 1> dtypes;
+  std::array<nb::object, kAllDTypes.size() + 1> dtypes;
   const ExchangeApi* exchange = nullptr;
   ThreadPool* pool = find_pool();
 };

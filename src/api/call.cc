@@ -88,7 +88,8 @@ std::vector<Tensor> call(std::string_view op, ListView<ConstTensorView> inputs,
   allocating(op, [&] { outputs.reserve(plan.outputs().size()); });
   InlineVector<void*, kMaxPorts> addresses;
   for (const TensorDesc& desc : plan.outputs()) {
-    outputs.emplace_back(desc.dtype, desc.shape, desc.format, desc.device);
+    outputs.push_back(is_absent(desc) ? Tensor()
+                                      : Tensor(desc.dtype, desc.shape, desc.format, desc.device));
     addresses.push_back(outputs.back().data());
   }
   run_once(op, plan, in.addresses, addresses);

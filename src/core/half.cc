@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "normfuse/float8.h"
+
 namespace normfuse {
 namespace {
 
@@ -63,6 +65,16 @@ Float16::operator float() const noexcept {
     wide = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
   }
   return std::bit_cast<float>(wide | (bits & 0x8000U) << 16);
+}
+
+Float8E5M2::operator float() const noexcept {
+  return std::bit_cast<Float16>(static_cast<std::uint16_t>(bits << 8));
+}
+
+// In float16's places its bits stand for a 256th of its value.
+Float8E4M3FN::operator float() const noexcept {
+  const int magnitude = (bits & 0x7F) == 0x7F ? 0x7E00 : (bits & 0x7F) << 7;
+  return 256 * std::bit_cast<Float16>(static_cast<std::uint16_t>((bits & 0x80) << 8 | magnitude));
 }
 
 BFloat16::BFloat16(float value) noexcept {

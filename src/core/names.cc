@@ -24,7 +24,7 @@ std::string_view pick(Enum value, const Names&... in_order) {
 
 std::string_view name_of(DType dtype) noexcept {
   return pick(dtype, "none", "float64", "float32", "float16", "bfloat16", "int64", "int32", "int16",
-              "int8", "uint8", "bool");
+              "int8", "uint8", "bool", "float8_e4m3fn", "float8_e5m2");
 }
 
 std::string_view name_of(Format format) noexcept {

@@ -33,6 +33,7 @@ set_source_files_properties(
 if(NORMFUSE_SANITIZE MATCHES address)
   # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
   set_property(SOURCE ${compiled_formulas} cpu/elementwise/arithmetic.cc cpu/elementwise/vector_casts.cc
+                      cpu/rows/quantiser.cc
                APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -14,9 +14,12 @@ using Addresses = std::array<std::byte*, kMostOperands>;
 using OperandList = InlineVector<Operand, kMostOperands>;
 
 /// A call's tensors: the formula's inputs, then its outputs, then the statistics rstd and mean.
+/// In a call that quantises, the scales come last. There the first result has the dtype in which
+/// the formula gives it, but the desc and the address of the codes.
 struct OperandTable : Facts {
   Operand mean() const { return rstd + 1; }
-  Operand size() const { return rstd + 2; }
+  Operand scales() const { return rstd + 2; }
+  Operand size() const { return rstd + (quantises ? 3 : 2); }
   std::int64_t element_bytes(Operand operand) const {
     return static_cast<std::int64_t>(size_of(dtypes[operand]));
   }
@@ -52,6 +55,9 @@ struct OperandTable : Facts {
   std::size_t row_axes = 0;
   std::int64_t rows = 0;
   std::int64_t cols = 0;
+  bool quantises = false;
+  /// How many columns share a scale.
+  std::int64_t group_cols = 0;
 
  private:
   OperandList select(Extent extent, bool of_inputs) const {

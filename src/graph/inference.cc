@@ -70,8 +70,14 @@ void infer_nodes(Program& program, Unknowns unknowns) {
     at_node(node, [&] {
       const CheckedCall call(*node.rules, program.descs(node.inputs), {}, node.attributes,
                              unknowns);
-      for (std::size_t port = 0; port < node.outputs.size(); ++port)
-        program.values[node.outputs[port]].desc = call.output_descs[port];
+      for (std::size_t port = 0; port < node.outputs.size(); ++port) {
+        Value& output = program.values[node.outputs[port]];
+        output.desc = call.output_descs[port];
+        if (!is_absent(output.desc) || output.readers == 0) continue;
+        call.refuse(ErrorCode::invalid_graph,
+                    concat(node.output_name(port), " is read, but there is none with ",
+                           node.rules->outputs[port].displaced_by->name));
+      }
     });
   });
 }

@@ -27,11 +27,13 @@ IntegerRange integers_of(DType dtype) {
       return IntegerRange{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
     });
   }
-  const int digits = dtype == DType::float64    ? 53
-                     : dtype == DType::float32  ? 24
-                     : dtype == DType::float16  ? 11
-                     : dtype == DType::bfloat16 ? 8
-                                                : 0;
+  const int digits = dtype == DType::float64         ? 53
+                     : dtype == DType::float32       ? 24
+                     : dtype == DType::float16       ? 11
+                     : dtype == DType::bfloat16      ? 8
+                     : dtype == DType::float8_e4m3fn ? 4
+                     : dtype == DType::float8_e5m2   ? 3
+                                                     : 0;
   return {-(std::int64_t{1} << digits), std::int64_t{1} << digits};
 }
 

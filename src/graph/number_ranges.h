@@ -5,11 +5,9 @@
 #include <string>
 
 #include "normfuse/graph.h"
+#include "support/dtypes.h"
 
 namespace normfuse::graph {
-
-/// bool is one too.
-constexpr bool is_integer(DType dtype) { return dtype >= DType::int64; }
 
 /// Whether `holder` has every value of `dtype` that lies in the range.
 bool holds(DType holder, DType dtype, std::optional<IntegerRange> range = {});

@@ -91,7 +91,9 @@ void move_blocks(const MappedTraffic& traffic, std::int64_t first, std::int64_t 
   const MappedTraffic::Operand a = traffic.reads.front();
   const MappedTraffic::Operand b =
       traffic.reads.size() == 2 ? traffic.reads[1] : MappedTraffic::Operand{};
-  const MappedTraffic::Operand out = traffic.write;
+  const MappedTraffic::Operand out = traffic.writes.front();
+  const MappedTraffic::Operand other_out =
+      traffic.writes.size() == 2 ? traffic.writes[1] : MappedTraffic::Operand{};
   for (std::int64_t block = first; block < last; ++block) {
     const auto for_each_vector = [&](MappedTraffic::Operand operand, const auto& visit) HWY_ATTR {
       Lane* line = static_cast<Lane*>(operand.data) + block * operand.element_size * kLineLanes;
@@ -104,7 +106,9 @@ void move_blocks(const MappedTraffic& traffic, std::int64_t first, std::int64_t 
     const auto read = [&](const Lane* from) HWY_ATTR { v = hn::Xor(v, hn::Load(d, from)); };
     for_each_vector(a, read);
     for_each_vector(b, read);
-    for_each_vector(out, [&](Lane* to) HWY_ATTR { put<kStream>(d, v, to); });
+    const auto write = [&](Lane* to) HWY_ATTR { put<kStream>(d, v, to); };
+    for_each_vector(out, write);
+    for_each_vector(other_out, write);
   }
   if (kStream) hwy::FlushStream();
 }

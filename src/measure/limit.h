@@ -23,7 +23,8 @@ struct Traffic {
 /// on one thread and on `threads`. The fastest is the limit. They leave garbage in the outputs.
 std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads);
 
-/// The same for an operator that maps one or two inputs to one output, each of `count` elements.
+/// The same for an operator that maps one or two inputs to one or two outputs, each of `count`
+/// elements.
 struct MappedTraffic {
   struct Operand {
     void* data;
@@ -31,7 +32,7 @@ struct MappedTraffic {
   };
 
   std::vector<Operand> reads;
-  Operand write;
+  std::vector<Operand> writes;
   std::int64_t count;
 };
 

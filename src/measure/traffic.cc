@@ -29,7 +29,7 @@ Limit limit_of(const std::vector<ConstTensorView>& inputs, const std::vector<Ten
   const std::int64_t size = element_size(inputs.front().desc);
   Limit limit;
   Traffic norm{.reads = {}, .weights = {}, .writes = {}, .rows = rows, .row_bytes = cols * size};
-  MappedTraffic mapped{.reads = {}, .write = {}, .count = count};
+  MappedTraffic mapped{.reads = {}, .writes = {}, .count = count};
   bool fits_norm = true;
   bool fits_mapped = true;
   for (const auto& [data, desc] : inputs) {
@@ -50,8 +50,7 @@ Limit limit_of(const std::vector<ConstTensorView>& inputs, const std::vector<Ten
     limit.bytes += static_cast<double>(size_bytes(desc));
     // Statistics and weight gradients, which with one row are as long as it.
     if (outputs.size() > 1 && (desc.shape != inputs.front().desc.shape || cols == 1)) continue;
-    fits_mapped = fits_mapped && mapped.write.data == nullptr;
-    mapped.write = {data, element_size(desc)};
+    mapped.writes.push_back({data, element_size(desc)});
     if (element_size(desc) == size) {
       norm.writes.push_back(data);
     } else {
@@ -65,8 +64,8 @@ Limit limit_of(const std::vector<ConstTensorView>& inputs, const std::vector<Ten
   if (count < kLine || is_padded) return limit;
   if (fits_norm && is_served(norm)) {
     limit.loops = limit_loops(norm, threads);
-  } else if (fits_mapped && mapped.write.data != nullptr && !mapped.reads.empty() &&
-             mapped.reads.size() <= 2) {
+  } else if (fits_mapped && !mapped.writes.empty() && mapped.writes.size() <= 2 &&
+             !mapped.reads.empty() && mapped.reads.size() <= 2) {
     limit.loops = limit_loops(mapped, threads);
   }
   return limit;

@@ -13,8 +13,12 @@ DType wanted_dtype(const Signature& call) { return chosen<DType>(call, "dtype");
 
 void check_mode(const Signature& call) {
   const DType to = wanted_dtype(call);
-  if (chosen<CastMode>(call, "mode") == CastMode::odd && to != DType::float64 &&
-      !cpu::is_float_type(to)) {
+  const auto mode = chosen<CastMode>(call, "mode");
+  if (is_float8(to) && mode != CastMode::none && mode != CastMode::rint) {
+    call.refuse(ErrorCode::invalid_attribute,
+                concat("mode is \"", mode, "\", but a cast to ", to, " rounds only to nearest"));
+  }
+  if (mode == CastMode::odd && is_integer(to)) {
     call.refuse(ErrorCode::invalid_attribute,
                 concat("mode is \"odd\", which needs a float dtype, but dtype is ", to));
   }
@@ -23,7 +27,7 @@ void check_mode(const Signature& call) {
 std::unique_ptr<const Kernel> plan_on_cuda(const Signature& call) {
   const TensorDesc& x = call.inputs()[0];
   const DType to = wanted_dtype(call);
-  if (!cpu::is_float_type(x.dtype) || !cpu::is_float_type(to)) {
+  if (!is_float_type(x.dtype) || !is_float_type(to)) {
     call.refuse(ErrorCode::unsupported,
                 concat("it is from ", x.dtype, " to ", to, ", but on a GPU must be among ",
                        join(float_types(), " and ")));
@@ -49,15 +53,12 @@ cpu::SpanChain cast_spans(const Signature& call, const cpu::Target& target) {
 
 Prototype declare_cast() {
   using enum CastMode;
-  const std::vector dtypes{DType::float64, DType::float32, DType::float16, DType::bfloat16,
-                           DType::int64,   DType::int32,   DType::int16,   DType::int8,
-                           DType::uint8,   DType::boolean};
+  const std::vector dtypes(kAllDTypes.begin(), kAllDTypes.end());
   return Prototype("Cast", "Converts to another dtype, with one rounding.")
       .planner(plan_cast)
       .devices({DeviceKind::cpu, DeviceKind::cuda})
-      .input(Port("x", "The values.").dtypes(dtypes).formats(all_formats()).any_strides())
-      .output(Port("y", "The result.")
-                  .dtypes(dtypes)
+      .input(with_float8(Port("x", "The values."), dtypes).formats(all_formats()).any_strides())
+      .output(with_float8(Port("y", "The result."), dtypes)
                   .dtype_named_by("dtype")
                   .format_of("x")
                   .shape_of("x")

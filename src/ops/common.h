@@ -7,11 +7,20 @@
 #include <vector>
 
 #include "normfuse/prototype.h"
+#include "support/dtypes.h"
 
 namespace normfuse {
 
 inline std::vector<DType> float_types() {
   return {DType::float32, DType::float16, DType::bfloat16};
+}
+
+/// Allows dtypes among which are the fp8 types, which one product alone has.
+inline Port with_float8(Port port, std::vector<DType> dtypes) {
+  port.dtypes(dtypes);
+  std::erase_if(dtypes, is_float8);
+  return port.dtypes_on(
+      {Product::ascend910b, Product::ascend910_93, Product::kirinx90, Product::kirin9030}, dtypes);
 }
 
 /// Those whose axes are not blocked.

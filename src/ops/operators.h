@@ -1,4 +1,4 @@
-// The built-in operators, a file each.
+// The built-in operators.
 #pragma once
 
 #include <vector>
@@ -12,18 +12,23 @@ Prototype declare_add();
 Prototype declare_add_layer_norm();
 Prototype declare_add_rms_norm();
 Prototype declare_add_rms_norm_cast();
+Prototype declare_add_rms_norm_quant();
 Prototype declare_cast();
 Prototype declare_gated_activation();
 Prototype declare_gated_activation_grad();
+Prototype declare_gated_activation_quant();
 Prototype declare_gated_rms_norm();
 Prototype declare_gated_rms_norm_grad();
 Prototype declare_interleave_rope();
 Prototype declare_layer_norm();
 Prototype declare_layer_norm_grad();
+Prototype declare_layer_norm_quant();
 Prototype declare_layer_norm_with_stride();
 Prototype declare_mul();
+Prototype declare_quantize();
 Prototype declare_rms_norm();
 Prototype declare_rms_norm_grad();
+Prototype declare_rms_norm_quant();
 Prototype declare_rms_norm_rope();
 Prototype declare_rope();
 Prototype declare_rope_grad();
@@ -51,7 +56,12 @@ inline std::vector<Prototype> declare_built_ins() {
           declare_gated_activation_grad(),
           declare_rope(),
           declare_rope_grad(),
-          declare_rms_norm_rope()};
+          declare_rms_norm_rope(),
+          declare_quantize(),
+          declare_rms_norm_quant(),
+          declare_add_rms_norm_quant(),
+          declare_layer_norm_quant(),
+          declare_gated_activation_quant()};
 }
 
 /// The view that LayerNormWithStride reads, checked.

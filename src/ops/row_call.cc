@@ -7,6 +7,7 @@
 #include "core/layout.h"
 #include "cpu/layouts/strided_walk.h"
 #include "ops/common.h"
+#include "ops/quant_ports.h"
 #include "ops/rope_ports.h"
 #include "prototype/checked_call.h"
 #include "support/fail.h"
@@ -48,7 +49,7 @@ constexpr std::array kSettings{
     Setting{"rope_rounding", read_choice<formulas::RopeRounding, Rounding>},
 };
 // The attributes that affect only shapes and dtypes.
-constexpr std::array<std::string_view, 3> kOfPorts{"axes", "dtype", "rotary_dim"};
+constexpr std::array<std::string_view, 4> kOfPorts{"axes", "dtype", "group", "rotary_dim"};
 
 std::vector<std::string_view> split_names(std::string_view list) {
   std::vector<std::string_view> names;
@@ -79,7 +80,8 @@ std::size_t axes_to_join(const CheckedCall& call, const Dims& shape) {
 }
 
 Extent extent_of(const PortRules& port, bool is_input) {
-  if (port.shape_rule == ShapeRule::one_per_row) return Extent::per_row;
+  if (port.shape_rule == ShapeRule::one_per_row || port.shape_rule == ShapeRule::inferred)
+    return Extent::per_row;
   if (port.is_in_rows || port.shape_rule == ShapeRule::same_as) return Extent::along_row;
   return is_input ? Extent::weights : Extent::summed;
 }
@@ -99,9 +101,17 @@ RowBinding::RowBinding(const Prototype& prototype, const cpu::CompiledFormula& o
   rstd = names.size();
   names.emplace_back("rstd");
   if (of.statistic.is_centred) names.emplace_back("mean");
+  quantises = op.outputs.front().name == "q";
+  if (quantises) {
+    if (of.pairing != Pairing::none || rstd + 3 > formulas::kMostOperands) refuse("q");
+    names[first_output] = "q";
+    names.resize(rstd + 2);
+    names.emplace_back("scale");
+  }
 
   const auto bind = [&](const PortRules& port) {
-    if (port.is_on_host) return kUnbound;
+    if (port.is_on_host || (quantises && std::ranges::count(kCalibrationPorts, port.name) > 0))
+      return kUnbound;
     std::string_view name = port.name;
     for (const auto& [from, to] : renames) name = from == port.name ? to : name;
     const auto found = std::ranges::find(names, name);
@@ -130,7 +140,9 @@ RowCall::RowCall(const Signature& signature, const RowBinding& binding)
   operands_.lead = binding.inputs[lead_input];
   operands_.dtype = lead.dtype;
   operands_.source = operands_.lead == formulas::kX ? Source::read : Source::made;
-  const bool is_elementwise = !formula().statistic.exists && formula().pairing == Pairing::none;
+  operands_.quantises = binding.quantises;
+  const bool is_elementwise =
+      !binding.quantises && !formula().statistic.exists && formula().pairing == Pairing::none;
   operands_.row_axes =
       is_elementwise ? axes_to_join(call, lead.shape) : call.axes_of_row.value_or(1);
   const std::size_t leading = lead.shape.size() - operands_.row_axes;
@@ -165,6 +177,11 @@ RowCall::RowCall(const Signature& signature, const RowBinding& binding)
   }
   // Rounding to float32 is no rounding.
   if (operands_.dtype == DType::float32) operands_.settings.choose(Rounding::unfused);
+  if (binding.quantises) {
+    operands_.dtypes[operands_.first_output] =
+        operands_.settings.is(Rounding::once) ? DType::float32 : operands_.dtype;
+    operands_.group_cols = group_cols(signature);
+  }
 
   const bool has_source = operands_.source == Source::read || formula().makes_x;
   if (!has_source || !formula().general.admits(operands_)) {
@@ -208,7 +225,7 @@ void RowCall::keep_x() {
   if (operands_.source == Source::read || operands_.settings.is(Rounding::once)) return;
   if (!operands_.has(formulas::kX)) {
     const Operand result = operands_.first_output;
-    if (operands_.dtypes[result] != operands_.dtype) return;
+    if (operands_.quantises || operands_.dtypes[result] != operands_.dtype) return;
     lender_ = result;
     operands_.descs[formulas::kX] = operands_.descs[result];
     operands_.dtypes[formulas::kX] = operands_.dtype;

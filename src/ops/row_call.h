@@ -17,7 +17,7 @@ namespace normfuse {
 struct RowBinding {
   /// A port's name, and the formula's for it. Other ports have the same name in both.
   using Renames = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-  /// For a port on the host, which is not the formula's business.
+  /// For a port that is not the formula's business: one on the host, or the quantiser's.
   static constexpr std::uint8_t kUnbound = formulas::kMostOperands;
 
   /// An Error if the prototype has a port or an attribute that the formula would ignore.
@@ -28,6 +28,8 @@ struct RowBinding {
   std::array<std::uint8_t, kMaxPorts> outputs{};
   formulas::Operand first_output;
   formulas::Operand rstd;
+  /// Whether the prototype has the ports of `quantised`.
+  bool quantises;
   /// A bit for each attribute that the prototype has, of those that a formula can read.
   std::uint32_t settings = 0;
 };

@@ -24,6 +24,7 @@ std::unique_ptr<const Kernel> plan_rows(const RowCall& call, const PlanOptions& 
     if (auto packing = plan_with_dense_rows(call.signature(), options)) return packing;
     return std::make_unique<CudaRowKernel>(call, options);
   }
+  if (call.operands().quantises) return plan_quantising(call, options);
   if (!call.operands().outputs(formulas::Extent::summed).empty())
     return plan_in_bands(call, options);
   return std::make_unique<RowKernel>(call, options);

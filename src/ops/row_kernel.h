@@ -31,6 +31,9 @@ class RowKernel : public Kernel {
   std::size_t split_bytes_;
 };
 
+/// For a call whose result is quantised.
+std::unique_ptr<const Kernel> plan_quantising(const RowCall& call, const PlanOptions& options);
+
 /// For a call with outputs that are summed over the rows.
 std::unique_ptr<const Kernel> plan_in_bands(const RowCall& call, const PlanOptions& options);
 

@@ -62,7 +62,8 @@ Choice choose_mode(const RowWork& work, const Caches& caches, int threads,
       return {TilingMode::split_d, "too few wide rows for the threads"};
     }
   }
-  const bool several_fit = 2 * row_bytes(work) <= double(caches.level1);
+  const bool several_fit =
+      2 * (row_bytes(work) + double(work.staged_row_bytes)) <= double(caches.level1);
   if (work.rows <= (several_fit ? by_rows : threads)) {
     return {TilingMode::single_n, "at most one row per thread"};
   }
@@ -115,7 +116,9 @@ void schedule_pieces(const RowWork& work, bool is_too_wide, cpu::RowSchedule& sc
 
 void schedule_groups(const RowWork& work, const Caches& caches, cpu::RowSchedule& schedule) {
   Tiling& tiling = schedule.tiling;
-  const std::int64_t group = tiling.group_rows = rows_per_group(tiling.mode, work.cols);
+  tiling.group_rows = rows_per_group(tiling.mode, work.cols);
+  if (tiling.group_rows * work.staged_row_bytes > cpu::kStageBytes) tiling.group_rows = 1;
+  const std::int64_t group = tiling.group_rows;
   const std::int64_t x_bytes = std::max<std::int64_t>(bytes_in_row_of_x(work), 1);
   schedule.rows_between = kPrefetchGapBytes / x_bytes / group * group;
   schedule.prefetches_weights = tiling.mode == TilingMode::single_n;
@@ -127,10 +130,11 @@ void schedule_groups(const RowWork& work, const Caches& caches, cpu::RowSchedule
     const bool wants_copy = work.is_paired
                                 ? group * work.cols <= cpu::kGroupElements
                                 : group > 1 && work.cols <= kMostShortCols && work.cols % 32 != 0;
-    schedule.is_streamed_from_copy = wants_copy && work.rows > 1 && work.contiguous_outputs > 0 &&
+    schedule.is_streamed_from_copy = wants_copy && !schedule.is_staged && work.rows > 1 &&
+                                     work.contiguous_outputs > 0 &&
                                      work.contiguous_outputs <= cpu::kMostOutputsInRoom;
   } else if (work.dtype == DType::float32 && work.reads_only_x && !work.is_paired &&
-             row_bytes(work) <= double(caches.level2) / 8 &&
+             !schedule.is_staged && row_bytes(work) <= double(caches.level2) / 8 &&
              total_bytes(work) > double(caches.last_level) / 4) {
     // There is so little arithmetic that the last level's latency shows.
     schedule.prefetch = cpu::Prefetch::across_passes;
@@ -167,8 +171,10 @@ RowWork work_of(const RowCall& call) {
     work.is_gathered |= operands.rows > 0 && operands.is_input(i) &&
                         !is_dense(*operands.descs[i], operands.row_axes);
     if (operands.extents[i] == Extent::along_row)
-      work.bytes_per_element += operands.element_bytes(i);
+      work.bytes_per_element += std::int64_t(size_of(operands.descs[i]->dtype));
   }
+  if (operands.quantises)
+    work.staged_row_bytes = operands.cols * operands.element_bytes(operands.first_output);
   const formulas::OperandList written = operands.written_last();
   if (std::ranges::all_of(written, is_contiguous)) work.contiguous_outputs = int(written.size());
   if (const std::size_t summed = operands.outputs(Extent::summed).size(); summed > 0) {
@@ -188,7 +194,8 @@ cpu::RowSchedule choose_schedule(const RowWork& work, const Caches& caches, int 
   const bool splits = tiling.mode == TilingMode::split_d;
   const bool is_too_wide =
       tiling.streaming && !splits && !work.is_paired && bytes_in_row_of_x(work) > caches.level2 / 2;
-  if (splits || is_too_wide || work.is_gathered) {
+  schedule.is_staged = work.staged_row_bytes != 0;
+  if (splits || is_too_wide || work.is_gathered || work.staged_row_bytes > cpu::kStageBytes) {
     schedule_pieces(work, is_too_wide, schedule);
   } else {
     schedule_groups(work, caches, schedule);
@@ -204,7 +211,7 @@ cpu::RowSchedule choose_schedule(const RowWork& work, const Caches& caches, int 
   tiling.prefetch = kPrefetchNames.at(static_cast<std::size_t>(schedule.prefetch));
   const bool may_reverse = schedule.prefetch == cpu::Prefetch::next_rows ||
                            schedule.prefetch == cpu::Prefetch::next_piece;
-  tiling.direction = may_reverse ? "by address" : "forward";
+  tiling.direction = may_reverse && !schedule.is_staged ? "by address" : "forward";
   return schedule;
 }
 

@@ -34,6 +34,8 @@ struct RowWork {
   std::size_t summed_bytes = 0;
   /// All rows add to the same sums, and are evenly spaced in every operand.
   bool suits_strips = false;
+  /// What a row's result takes on the stage, if it is quantised.
+  std::int64_t staged_row_bytes = 0;
 };
 
 RowWork work_of(const RowCall& call);

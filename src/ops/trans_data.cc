@@ -123,9 +123,10 @@ Prototype declare_trans_data() {
   return Prototype("TransData", "Converts to another format.")
       .planner(plan_trans_data)
       .check(check_formats)
-      .input(Port("x", "The images.")
-                 .dtypes({DType::float32, DType::float16, DType::bfloat16, DType::int32,
-                          DType::int16, DType::int8, DType::uint8, DType::boolean})
+      .input(with_float8(Port("x", "The images."),
+                         {DType::float32, DType::float16, DType::bfloat16, DType::int32,
+                          DType::int16, DType::int8, DType::uint8, DType::boolean,
+                          DType::float8_e4m3fn, DType::float8_e5m2})
                  .formats(formats)
                  .any_strides())
       .output(Port("y", "The result. Padding is zero.")

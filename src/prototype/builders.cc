@@ -160,6 +160,11 @@ Port PortRules::wide_enough_for(std::string input, Port port) {
   return port;
 }
 
+Port PortRules::absent_with(std::string input, Port port) {
+  edit(port.rules_).displaced_by = InputRef{std::move(input)};
+  return port.optional();
+}
+
 Port PortRules::placed_by_kernel(Port port) {
   edit(port.rules_).layout = Layout::placed_by_kernel;
   return port;

@@ -159,7 +159,12 @@ CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inp
   for (std::size_t i = 0; i < of.outputs.size(); ++i) {
     const PortRules& port = of.outputs[i];
     TensorDesc& desc = output_descs[i];
-    if (given_outputs.empty()) {
+    if (port.displaced_by && !is_absent(input_descs[port.displaced_by->index])) {
+      if (!is_absent(desc)) {
+        fail(ErrorCode::invalid_argument, of.name, ": ", port.name,
+             " is given, but there is none with ", port.displaced_by->name);
+      }
+    } else if (given_outputs.empty()) {
       desc = {checker.infer(port.dtype, &TensorDesc::dtype),
               shape_by_rule(*this, port),
               {},

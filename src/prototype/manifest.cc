@@ -83,6 +83,7 @@ Json describe(const OperatorRules& op, const PortRules& port) {
 Json describe_output(const OperatorRules& op, const PortRules& port) {
   Json json = describe(op, port);
   json["contiguous"] = port.layout == Layout::contiguous;
+  json["absent_with"] = port.displaced_by ? Json(port.displaced_by->name) : Json();
   json["may_overwrite"] =
       list_of(port.overwritable, [](const InputRef& input) { return input.name; });
   return json;

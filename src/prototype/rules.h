@@ -63,6 +63,8 @@ struct PortRules {
   static Port broadcasting(Port port);
   /// For an output that follows an input's dtype: it is float32 if this other input's differs.
   static Port wide_enough_for(std::string input, Port port);
+  /// For an optional output that a call does not have if it has this input.
+  static Port absent_with(std::string input, Port port);
   /// For an input whose real address and strides only a run can tell. The kernel must check them,
   /// and each front end where the buffer ends.
   static Port placed_by_kernel(Port port);
@@ -77,6 +79,7 @@ struct PortRules {
   std::string name;
   std::string description;
   bool is_optional = false;
+  std::optional<InputRef> displaced_by{};
   Choice<DType> dtype{};
   std::string dtype_attribute{};
   std::optional<InputRef> dtype_peer{};

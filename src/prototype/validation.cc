@@ -171,6 +171,7 @@ class Validator {
     if (port.dtype.source) resolve_source(*port.dtype.source, port);
     if (port.format.source) resolve_source(*port.format.source, port);
     if (has_shape_source(port)) resolve_source(port.shape_source, port);
+    if (port.displaced_by) resolve(*port.displaced_by, port);
     for (InputRef& input : port.overwritable) resolve(input, port);
     if (port.shape_rule == ShapeRule::row_or_whole || port.shape_rule == ShapeRule::one_per_row) {
       check_source_is_in_rows(port);

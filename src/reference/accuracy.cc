@@ -18,6 +18,19 @@ void Expected::add_exact(long double value) {
   remainders.push_back(static_cast<std::int16_t>(std::isfinite(value) ? value - values.back() : 0));
 }
 
+void Expected::add_between(double value, double least, double most) {
+  add(value, std::isnan(value) ? 0 : std::max(most - value, value - least));
+  ranges.push_back({static_cast<float>(least), static_cast<float>(most)});
+}
+
+bool Expected::admits(std::size_t index, double result) const {
+  if (ranges.empty())
+    return tolerances[index] > 0 && std::abs(result - values[index]) <= tolerances[index];
+  const auto [least, most] = ranges[index];
+  const bool has_sign = std::signbit(result) ? std::signbit(least) : !std::signbit(most);
+  return has_sign && result >= least && result <= most;
+}
+
 long double Expected::exact_value(std::size_t index) const {
   const long double value = values[index];
   // Adding 0 would lose the sign of a zero.
@@ -49,7 +62,7 @@ Comparison compare(const ConstTensorView& result, const Expected& expected) {
     if (std::isnan(got) && std::isnan(wanted)) continue;
     if (got == wanted && std::signbit(got) == std::signbit(wanted)) continue;
     ++comparison.unequal;
-    if (expected.tolerances[i] > 0 && std::abs(got - wanted) <= expected.tolerances[i]) continue;
+    if (expected.admits(i, got)) continue;
     if (comparison.beyond_tolerance++ == 0) {
       comparison.where = static_cast<std::int64_t>(i);
       comparison.got = got;

@@ -1,6 +1,7 @@
 // The accuracy promise, as a check.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -25,6 +26,10 @@ struct Expected {
   void loosen_last(double more) { tolerances.back() += more; }
   /// With no tolerance. An output's values are all added so, or none.
   void add_exact(long double value);
+  /// With a range in place of a tolerance. An output's values are all added so, or none.
+  void add_between(double value, double least, double most);
+  /// Whether a result that is not the value is still right.
+  bool admits(std::size_t index, double result) const;
   bool is_exact() const { return !remainders.empty(); }
   long double exact_value(std::size_t index) const;
 
@@ -32,6 +37,7 @@ struct Expected {
   std::vector<double> tolerances;
   /// What float64 loses of an int64. Empty without `add_exact`.
   std::vector<std::int16_t> remainders;
+  std::vector<std::array<float, 2>> ranges;
   /// The dtype that the values are rounded to, if it is shorter than the output's.
   std::optional<DType> precision;
   /// Whether 99.9% of a large random sample must be equal.

@@ -138,7 +138,7 @@ std::vector<Expected> gated_rms_norm_grad(const ConstTensorView& dy_in, const Co
 
 Expected gated_activation(const ConstTensorView& gate, const ConstTensorView& up,
                           const Settings& settings) {
-  const DType dtype = gate.desc.dtype;
+  const DType dtype = settings.dtype.value_or(gate.desc.dtype);
   const std::vector<double> gates = read(gate);
   const std::vector<double> ups = read(up);
   Expected y;

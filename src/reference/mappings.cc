@@ -18,14 +18,12 @@ struct FloatFacts {
   int most_exponent;
 };
 
-bool is_float(DType dtype) {
-  return dtype == DType::float64 || dtype == DType::float32 || dtype == DType::float16 ||
-         dtype == DType::bfloat16;
-}
+bool is_float(DType dtype) { return dtype < DType::int64 || dtype > DType::boolean; }
 
 FloatFacts facts_of(DType dtype) {
   if (dtype == DType::float64) return {53, 1023};
   if (dtype == DType::float16) return {11, 15};
+  if (dtype == DType::float8_e5m2) return {3, 15};
   return {dtype == DType::float32 ? 24 : 8, 127};
 }
 
@@ -48,6 +46,12 @@ Exact to_whole(Exact value, CastMode mode) {
 }
 
 Exact to_float(Exact value, DType to, const CastOptions& options) {
+  if (to == DType::float8_e4m3fn) {
+    // What float64 loses of an int64 is far beyond its range.
+    const auto number = static_cast<double>(value);
+    const bool is_clamped = options.saturate && std::isfinite(number);
+    return round_to(to, is_clamped ? std::clamp(number, -448.0, 448.0) : number);
+  }
   if (!std::isfinite(value) || value == 0) return value;
   const auto [digits, most_exponent] = facts_of(to);
   const Exact step = std::ldexp(1.0L, std::max(std::ilogb(value), 1 - most_exponent) - digits + 1);

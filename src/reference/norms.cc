@@ -6,6 +6,7 @@
 
 #include "reference/gates.h"
 #include "reference/numbers.h"
+#include "reference/quantising.h"
 #include "reference/rotations.h"
 #include "reference/weights.h"
 
@@ -208,6 +209,7 @@ std::vector<Expected> evaluate(std::string_view op, ListView<ConstTensorView> in
     Forward out = layer_norm(in[0], in[1], in[2], in[3], in[4], settings);
     return take(out.y, out.mean, out.rstd, out.x);
   }
+  if (op.find("Quant") != std::string_view::npos) return evaluate_quantised(op, in, settings);
   if (op == "GatedRmsNorm") return gated_rms_norm(in[0], in[1], in[2], settings);
   if (op == "GatedRmsNormGrad")
     return gated_rms_norm_grad(in[0], in[1], in[2], in[3], in[4], settings);

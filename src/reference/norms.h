@@ -26,6 +26,12 @@ struct Settings {
   /// 0 for all columns.
   std::int64_t rotary_dim = 0;
   Rounding rope_rounding = Rounding::unfused;
+  DType codes = DType::int8;
+  /// 0 for the last axis.
+  std::int64_t group = 0;
+  /// A kernel's scales, if they are known. Each that is within its bound is the one that the codes
+  /// are held to.
+  std::vector<double> found_scales{};
 };
 
 /// The outputs of any operator on rows but LayerNormWithStride, which is LayerNorm of a view. The

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "reference/mappings.h"
+
 namespace normfuse::reference {
 namespace {
 
@@ -13,14 +15,22 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 struct Layout {
   int exponent_bits;
   int fraction_bits;
+  /// Without Inf, the top exponent holds numbers too, and only its last fraction is NaN.
+  bool has_infinity = true;
 
   int bias() const { return (1 << (exponent_bits - 1)) - 1; }
   std::uint32_t top_exponent() const { return (1U << exponent_bits) - 1; }
+  double largest() const {
+    return has_infinity ? std::ldexp(2 - std::ldexp(1, -fraction_bits), bias())
+                        : std::ldexp(2 - std::ldexp(2, -fraction_bits), bias() + 1);
+  }
   // Subnormals share the smallest normal exponent.
   int exponent_of(double value) const { return std::max(std::ilogb(value), 1 - bias()); }
 };
 
 Layout layout_of(DType dtype) {
+  if (dtype == DType::float8_e4m3fn) return {4, 3, false};
+  if (dtype == DType::float8_e5m2) return {5, 2};
   if (dtype == DType::float16) return {5, 10};
   return {8, dtype == DType::bfloat16 ? 7 : 23};
 }
@@ -35,11 +45,12 @@ double spacing(DType dtype, double value) {
 double least_normal(DType dtype) { return std::ldexp(1.0, 1 - layout_of(dtype).bias()); }
 
 double round_to(DType dtype, double value) {
-  if (!std::isfinite(value) || value == 0) return value;
-  const double step = spacing(dtype, value);
+  const Layout layout = layout_of(dtype);
+  if (std::isnan(value) || value == 0) return value;
+  const double step = std::isinf(value) ? 1 : spacing(dtype, value);
   const double rounded = std::nearbyint(value / step) * step;
-  const bool overflows = rounded != 0 && std::ilogb(rounded) > layout_of(dtype).bias();
-  return overflows ? std::copysign(kInfinity, value) : rounded;
+  if (std::abs(rounded) < 256 || std::abs(rounded) <= layout.largest()) return rounded;
+  return layout.has_infinity ? std::copysign(kInfinity, value) : std::nan("");
 }
 
 double decode(DType dtype, std::uint32_t bits) {
@@ -48,7 +59,8 @@ double decode(DType dtype, std::uint32_t bits) {
   const std::uint32_t fraction = bits % one;
   const std::uint32_t exponent = bits / one & layout.top_exponent();
   const double sign = (bits / one >> layout.exponent_bits) != 0 ? -1 : 1;
-  if (exponent == layout.top_exponent()) return fraction == 0 ? sign * kInfinity : std::nan("");
+  if (exponent == layout.top_exponent() && (layout.has_infinity || fraction == one - 1))
+    return fraction == 0 ? sign * kInfinity : std::nan("");
   const int power = std::max(static_cast<int>(exponent), 1) - layout.bias() - layout.fraction_bits;
   return sign * std::ldexp(exponent == 0 ? fraction : one + fraction, power);
 }
@@ -58,7 +70,8 @@ std::uint32_t encode(DType dtype, double value) {
   const std::uint32_t one = 1U << layout.fraction_bits;
   const std::uint32_t sign = std::signbit(value) ? one << layout.exponent_bits : 0;
   const double magnitude = std::abs(round_to(dtype, value));
-  if (std::isnan(magnitude)) return layout.top_exponent() * one + one / 2;
+  if (std::isnan(magnitude))
+    return layout.top_exponent() * one + (layout.has_infinity ? one / 2 : one - 1);
   if (std::isinf(magnitude)) return sign + layout.top_exponent() * one;
   if (magnitude == 0) return sign;
   const auto binades =
@@ -88,9 +101,9 @@ std::vector<double> read(const ConstTensorView& tensor) {
   std::vector<double> values;
   values.reserve(offsets.size());
   for (const std::int64_t offset : offsets) {
-    std::uint32_t bits = 0;
+    std::uint64_t bits = 0;
     std::memcpy(&bits, static_cast<const char*>(tensor.data) + offset * size, size);
-    values.push_back(decode(tensor.desc.dtype, bits));
+    values.push_back(static_cast<double>(exact_value(tensor.desc.dtype, bits)));
   }
   return values;
 }

@@ -9,14 +9,14 @@
 
 namespace normfuse::reference {
 
-// `dtype` is float16, bfloat16 or float32.
+// `dtype` is a float of up to 32 bits.
 
 /// The distance between neighbouring values of `dtype` at `value`.
 double spacing(DType dtype, double value);
 
 double least_normal(DType dtype);
 
-/// To nearest, ties to even; Inf on overflow.
+/// To nearest, ties to even; Inf on overflow, or NaN if there is none.
 double round_to(DType dtype, double value);
 
 double decode(DType dtype, std::uint32_t bits);
@@ -27,7 +27,7 @@ std::uint32_t encode(DType dtype, double value);
 /// Each element's distance from the tensor's address, in elements, in row-major order.
 std::vector<std::int64_t> offsets_of(const TensorDesc& desc);
 
-/// The elements, in row-major order.
+/// The elements of any dtype, in row-major order.
 std::vector<double> read(const ConstTensorView& tensor);
 
 /// For each element of `shape`, the row-major place in `own` of the one that is broadcast to it.

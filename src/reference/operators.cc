@@ -5,6 +5,7 @@
 
 #include "reference/mappings.h"
 #include "reference/norms.h"
+#include "reference/numbers.h"
 
 namespace normfuse::reference {
 namespace {
@@ -71,7 +72,8 @@ std::vector<ConstTensorView> strided_inputs(Views inputs) {
 }  // namespace
 
 std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<TensorDesc> outputs,
-                                    const Attributes& attributes) {
+                                    const Attributes& attributes,
+                                    const ConstTensorView& found_scales) {
   if (op == "Cast") return {cast_all(inputs[0], outputs[0].dtype, attributes)};
   if (op == "TransData") return {move_all(inputs[0], outputs[0], attributes)};
   if (op == "InterleaveRope") return {interleave_rope(inputs[0], inputs[1], inputs[2])};
@@ -90,7 +92,10 @@ std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<
                           is_named ? std::optional(outputs[0].dtype) : std::nullopt,
                           choice_of<RopeStyle>(attributes, "style"),
                           value_or<std::int64_t>(attributes, "rotary_dim", 0),
-                          choice_of<Rounding>(attributes, "rope_rounding")};
+                          choice_of<Rounding>(attributes, "rope_rounding"),
+                          outputs[0].dtype,
+                          value_or<std::int64_t>(attributes, "group", 0),
+                          read(found_scales)};
   if (op == "LayerNormWithStride") return evaluate("LayerNorm", strided_inputs(inputs), settings);
   return evaluate(op, inputs, settings);
 }

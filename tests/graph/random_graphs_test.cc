@@ -60,6 +60,10 @@ class RandomScene : public Scene {
     if (one_in(10)) how.emplace_back("saturate", true);
     const DType dtype =
         one_in(8) ? pick<DType>({float64, int32, int16, int8, uint8, boolean}) : float_type();
+    if (how.empty() && one_in(10)) {
+      values_.emplace_back(cast(next_name(), recent(), pick<DType>({float8_e4m3fn, float8_e5m2})));
+      return;
+    }
     values_.emplace_back(cast(next_name(), recent(), dtype, how));
   }
 
@@ -103,6 +107,23 @@ class RandomScene : public Scene {
                                {"rounding", pick<std::string>({"unfused", "once"})}}));
   }
 
+  void add_gate() {
+    const Source gate = as_float(recent());
+    const Source up = cast(next_name(), pick(values_), dtype_of(gate));
+    values_.emplace_back(node(next_name(), "GatedActivation", {gate, up},
+                              {{"rounding", pick<std::string>({"unfused", "once"})}}));
+  }
+
+  void add_quantize() {
+    const Source x = as_float(recent());
+    const Source smooth = one_in(3) ? weights(half_) : Source();
+    const Source fixed_scale = one_in(3) ? weights(float32) : Source();
+    const std::string name = node(next_name(), "Quantize", {x, smooth, fixed_scale, {}},
+                                  {{"dtype", pick<DType>({int8, float8_e4m3fn, float8_e5m2})}});
+    if (fixed_scale == Source() && one_in(2)) output({name, "scale"});
+    values_.emplace_back(name);
+  }
+
   void add_trans_data() {
     std::string last =
         node(next_name(), "TransData", {as_float(recent())}, {{"format", Format::nchw}});
@@ -116,7 +137,9 @@ class RandomScene : public Scene {
   }
 
   void add_node() {
-    const auto kind = random_() % 22;
+    const auto kind = random_() % 26;
+    if (kind >= 23) return add_quantize();
+    if (kind == 22) return add_gate();
     if (kind >= 20) return add_rope();
     if (kind < 9) return add_cast();
     if (kind < 15) return add_arithmetic();

@@ -62,13 +62,13 @@ def test_both_formats_go_both_ways(cli, dtype, shape):
 
 def test_a_checkpoint_with_metadata_and_foreign_tensors(cli):
     tensors = {
-        "fp8": torch.ones(3).to(torch.float8_e4m3fn),
+        "complex": torch.ones(3, dtype=torch.complex64),
         "rank 9": torch.ones([1] * 9),
         "model.norm:weight": torch.arange(4.0).bfloat16(),
     }
     safetensors.torch.save_file(tensors, "m.safetensors", {"format": "pt", "x": '[{"\\' * 20})
     assert read_through(cli, "m.safetensors:model.norm:weight").tolist() == [0, 1, 2, 3]
-    assert "F8_E4M3" in cli.refuses("plan RmsNorm x=m.safetensors:fp8")
+    assert "C64" in cli.refuses("plan RmsNorm x=m.safetensors:complex")
     assert 'mean "model.norm:weight"' in cli.refuses(
         "plan RmsNorm x=m.safetensors:model.norm.weight"
     )

@@ -188,7 +188,7 @@ for rows in 3, 9:
 def opcheck_arguments(name):
     x, other, gamma, beta = leaves(X, X, ROW, ROW, dtype=torch.bfloat16)
     statistic = torch.rand(3, 5, 1)
-    plain = x.detach()
+    plain, row = x.detach(), gamma.detach()
     return {
         "add_rms_norm_cast": (x, other, gamma, 1e-6, "once", 0.0),
         "add_rms_norm": (x, *leaves(X, X[1:]), 1e-6, "llama", 1.0, 1, torch.float16),
@@ -205,6 +205,24 @@ def opcheck_arguments(name):
         "rms_norm_grad": (plain, plain, statistic, None, plain, None, 0.0),
         "layer_norm_grad": (plain, plain, statistic, statistic, gamma.detach(), None, None),
         "cast": (x, torch.float16, "odd", True),
+        "quantize": (plain, row, None, None, 2, torch.int8),
+        "rms_norm_quant": (
+            plain,
+            row,
+            row,
+            None,
+            row,
+            row,
+            None,
+            None,
+            1e-6,
+            "once",
+            0.0,
+            torch.int8,
+        ),
+        "add_rms_norm_quant": (plain, plain, row, *[None] * 6, 1e-6, "llama", 1.0, torch.int8),
+        "layer_norm_quant": (plain, *[None] * 5, 2, 2, 1e-5, "unfused", 0.0, torch.int8),
+        "gated_activation_quant": (plain, plain, *[None] * 4, "silu", "once", torch.int8),
         "trans_data": (*leaves((2, 19, 3, 4)), None, None, "NCHW", "NC1HWC0"),
         "interleave_rope": tuple(leaves((2, 3, 4, 8), (2, 1, 1, 8), (2, 1, 1, 8))),
     }[name]

@@ -9,6 +9,7 @@
 #include "cann/client.h"
 #include "ge/ge_api.h"
 #include "stress/garbage.h"
+#include "support/dtypes.h"
 
 namespace normfuse::test {
 namespace {
@@ -146,7 +147,7 @@ TEST_F(CannGarbage, AclnnCast) {
       return false;
     EXPECT_EQ(tensors.outputs[0].desc.dtype, asked);
     EXPECT_TRUE(is_right("Cast", tensors.inputs, tensors.outputs,
-                         {{"mode", asked >= DType::int64 ? "trunc" : "none"}}));
+                         {{"mode", is_integer(asked) ? "trunc" : "none"}}));
     return true;
   });
 }

@@ -67,6 +67,13 @@ std::vector<TensorDesc> Garbage::inputs_for(const std::string& op, std::int64_t 
   const TensorDesc weights{type, {cols}};
   const TensorDesc statistic{DType::float32, per_row};
   if (op == "Cast") return {x};
+  if (const std::size_t end = op.find("Quant"); end != std::string::npos) {
+    std::vector inputs(op.starts_with("Add") || op.starts_with("Gated") ? 2 : 1, x);
+    if (op.find("Norm") < end) inputs.insert(inputs.end(), 2, weights);
+    const std::size_t calibrated = below(4);
+    for (std::size_t i = 0; i < 3; ++i) inputs.push_back(i < calibrated ? weights : TensorDesc());
+    return inputs;
+  }
   if (op == "TransData") return {{type, shape, {}, Format::nchw}};
   if (op == "InterleaveRope") {
     const TensorDesc angles{type, {shape[0], 1, shape[2], cols}};

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/dtypes.h"
+
 namespace normfuse::test {
 namespace {
 
@@ -9,6 +11,7 @@ bool is_nan(DType dtype, std::uint64_t bits) {
   if (dtype == DType::float16) return (bits & 0x7FFF) > 0x7C00;
   if (dtype == DType::bfloat16) return (bits & 0x7FFF) > 0x7F80;
   if (dtype == DType::float32) return (bits & 0x7FFFFFFF) > 0x7F800000;
+  if (is_float8(dtype)) return (bits & 0x7F) > (dtype == DType::float8_e5m2 ? 0x7C : 0x7E);
   return dtype == DType::float64 && (bits << 1) > (0x7FFULL << 53);
 }
 
@@ -16,6 +19,7 @@ Names output_names(const std::string& op) {
   if (op == "RmsNorm") return {"y", "rstd"};
   if (op == "LayerNorm") return {"y", "mean", "rstd"};
   if (op == "AddRmsNorm") return {"y", "rstd", "x"};
+  if (op == "Quantize") return {"q", "scale"};
   return {"y"};
 }
 
@@ -80,7 +84,8 @@ void Scene::output(const Source& source) {
 
 ConstTensorView Scene::value(const Source& source) const {
   if (source.node.empty()) return {};
-  return values_.at({source.node, source.output.empty() ? "y" : source.output});
+  const std::string first = values_.contains({source.node, "q"}) ? "q" : "y";
+  return values_.at({source.node, source.output.empty() ? first : source.output});
 }
 
 Results Scene::expected() const {

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "reference/numbers.h"
+#include "support/dtypes.h"
 
 namespace normfuse::test {
 namespace {
@@ -49,7 +50,10 @@ std::byte* GuardedTensor::element(std::int64_t offset) const {
 GuardedTensor& GuardedTensor::fill(const std::vector<double>& values) {
   std::vector<std::uint32_t> encoded;
   encoded.reserve(values.size());
-  for (const double value : values) encoded.push_back(reference::encode(desc().dtype, value));
+  for (const double value : values) {
+    encoded.push_back(is_integer(desc().dtype) ? std::int32_t(value)
+                                               : reference::encode(desc().dtype, value));
+  }
   return fill_bits(encoded);
 }
 
@@ -75,6 +79,11 @@ std::vector<double> GuardedTensor::values() const { return reference::read(view_
 
 std::vector<std::uint32_t> GuardedTensor::bits() const {
   const DType dtype = desc().dtype;
+  if (size_of(dtype) == 1) {
+    std::vector<std::uint32_t> codes;
+    for (const double value : values()) codes.push_back(reference::encode(DType::float32, value));
+    return codes;
+  }
   const std::uint32_t infinity = reference::encode(dtype, 1e300);
   const std::uint32_t sign = reference::encode(dtype, -0.0);
   std::vector<std::uint32_t> all(offsets_->size());

@@ -34,6 +34,8 @@ Attributes Problem::attributes() const {
   if (options.rotary_dim != 0) all.emplace_back("rotary_dim", options.rotary_dim);
   if (options.rope_rounding != Rounding::unfused)
     all.emplace_back("rope_rounding", options.rope_rounding);
+  if (options.codes != DType::int8) all.emplace_back("dtype", options.codes);
+  if (options.group != 0) all.emplace_back("group", options.group);
   return all;
 }
 
@@ -94,18 +96,32 @@ Problem random_problem(DType dtype, std::int64_t rows, std::int64_t cols,
 
 Problem random_problem(const std::string& op, DType dtype, const Dims& shape,
                        const reference::Settings& options, bool with_optional, double scale) {
-  // A letter per input: x, another activation, weights or a statistic; upper case if optional.
-  static const std::map<std::string, std::string_view> kinds{
-      {"AddRmsNormCast", "xxw"},   {"AddRmsNorm", "xxw"},          {"RmsNorm", "xW"},
-      {"LayerNorm", "xWW"},        {"AddLayerNorm", "xxwwW"},      {"RmsNormGrad", "axsWA"},
-      {"LayerNormGrad", "axssWA"}, {"GatedRmsNorm", "xxW"},        {"GatedRmsNormGrad", "axxsW"},
-      {"GatedActivation", "xa"},   {"GatedActivationGrad", "axa"}, {"Rope", "xaa"},
-      {"RopeGrad", "xaa"},         {"RmsNormRope", "xWaa"}};
+  // A letter per input: x, another activation, weights, a statistic or none; upper case if
+  // optional.
+  static const std::map<std::string, std::string_view> kinds{{"AddRmsNormCast", "xxw"},
+                                                             {"AddRmsNorm", "xxw"},
+                                                             {"RmsNorm", "xW"},
+                                                             {"LayerNorm", "xWW"},
+                                                             {"AddLayerNorm", "xxwwW"},
+                                                             {"RmsNormGrad", "axsWA"},
+                                                             {"LayerNormGrad", "axssWA"},
+                                                             {"GatedRmsNorm", "xxW"},
+                                                             {"GatedRmsNormGrad", "axxsW"},
+                                                             {"GatedActivation", "xa"},
+                                                             {"GatedActivationGrad", "axa"},
+                                                             {"Rope", "xaa"},
+                                                             {"RopeGrad", "xaa"},
+                                                             {"RmsNormRope", "xWaa"},
+                                                             {"Quantize", "x---"},
+                                                             {"RmsNormQuant", "xW----"},
+                                                             {"AddRmsNormQuant", "xxw----"},
+                                                             {"LayerNormQuant", "xWW---"},
+                                                             {"GatedActivationQuant", "xa---"}};
   const Dims row(std::span(shape.end() - options.axes, shape.end()));
   Problem problem{{}, options, op};
   auto seed = static_cast<std::uint32_t>(10 * shape[shape.size() - 1]);
   for (const char kind : kinds.at(op)) {
-    if (kind == 's' || (std::isupper(kind) != 0 && !with_optional)) {
+    if (kind == 's' || kind == '-' || (std::isupper(kind) != 0 && !with_optional)) {
       problem.inputs.emplace_back();
     } else {
       problem.inputs.push_back(random_tensor({dtype, std::tolower(kind) == 'w' ? row : shape},

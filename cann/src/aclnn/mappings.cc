@@ -7,6 +7,7 @@
 #include "aclnnop/aclnn_cast.h"
 #include "aclnnop/aclnn_interleave_rope.h"
 #include "normfuse/elementwise.h"
+#include "support/dtypes.h"
 #include "types.h"
 
 using namespace normfuse;
@@ -17,11 +18,9 @@ aclnnStatus aclnnCastGetWorkspaceSize(const aclTensor* self, aclDataType dtype, 
   return prepare(__func__, workspaceSize, executor, [&](Call& call) {
     const std::array in{call.input("self", self)};
     const std::array result{call.output("out", out)};
-    const bool is_float =
-        dtype == ACL_FLOAT || dtype == ACL_FLOAT16 || dtype == ACL_BF16 || dtype == ACL_DOUBLE;
+    const DType to = to_dtype(dtype, "dtype");
     call.plan("Cast", in, result,
-              {{"dtype", to_dtype(dtype, "dtype")},
-               {"mode", is_float ? CastMode::rint : CastMode::trunc}});
+              {{"dtype", to}, {"mode", is_integer(to) ? CastMode::trunc : CastMode::rint}});
   });
 }
 NORMFUSE_DEFINE_LAUNCH(aclnnCast)

@@ -8,6 +8,7 @@
 #include "ge/status.h"
 #include "normfuse/elementwise.h"
 #include "normfuse/registry.h"
+#include "support/dtypes.h"
 
 namespace normfuse::cann {
 namespace {
@@ -43,9 +44,7 @@ void translate_dst_type(const ge::detail::Node& cast, const ge::AttrValue& value
   const std::optional<std::int64_t> type = held_by<std::int64_t>(value);
   if (!type) fail(ErrorCode::invalid_attribute, "it must be a DataType");
   attributes.emplace_back("dtype", dtype_of(*type));
-  const bool is_float = *type == ge::DT_FLOAT || *type == ge::DT_FLOAT16 || *type == ge::DT_BF16 ||
-                        *type == ge::DT_DOUBLE;
-  if (!is_float && !cast.attributes.contains("mode")) {
+  if (is_integer(dtype_of(*type)) && !cast.attributes.contains("mode")) {
     attributes.emplace_back("mode", CastMode::trunc);
   }
 }

@@ -109,6 +109,10 @@ def _copy_out(op: Operator, results: tuple[Any, ...], out: tuple[Any, ...]) -> t
     written: tuple[Any, ...] = ()
     for port, target, result in zip(op.outputs, out, results, strict=True):
         if target is not None and target is not SKIP:
+            if result is None:
+                raise ValueError(
+                    f"{op.name}: {port.name} is given, but there is none with {port.absent_with}"
+                )
             _check_target(op, port.name, target, result, written)
             written += (target,)
     return tuple(

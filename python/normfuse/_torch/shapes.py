@@ -11,7 +11,9 @@ from torch import Tensor
 from normfuse._operators import Operator, Port
 
 
-def empty_output(op: Operator, port: Port, arguments: dict[str, Any]) -> Tensor:
+def empty_output(op: Operator, port: Port, arguments: dict[str, Any]) -> Tensor | None:
+    if port.absent_with and arguments[port.absent_with] is not None:
+        return None
     first: Tensor = arguments[op.inputs[0].name]
     return first.new_empty(_shape(op, port, arguments), dtype=_dtype(port, arguments))
 
@@ -32,7 +34,9 @@ def _dtype(port: Port, arguments: dict[str, Any]) -> Any:
 
 def _shape(op: Operator, port: Port, arguments: dict[str, Any]) -> tuple[int, ...]:
     if port.shape_source is None:
-        return _INFERRED[op.name](**arguments)
+        if port.name == "scale":
+            return _of_scale(arguments[op.inputs[0].name], arguments["group"])
+        return _in_format(**arguments)
     shape: tuple[int, ...] = arguments[port.shape_source].shape
     if port.shape_rule == "same_as":
         return shape
@@ -42,6 +46,10 @@ def _shape(op: Operator, port: Port, arguments: dict[str, Any]) -> tuple[int, ..
         return *shape[:leading], *[1] * axes
     weights = op.weights(arguments)
     return shape[leading:] if weights is None else tuple(weights.shape)
+
+
+def _of_scale(x: Tensor, group: int | None) -> tuple[int, ...]:
+    return *x.shape[:-1], 1 if group is None else x.shape[-1] // group
 
 
 def _in_format(
@@ -60,7 +68,3 @@ def _in_format(
     if c0 is None:
         c0 = 32 if x.element_size() == 1 else 16
     return n, (c + c0 - 1) // c0, h, w, c0
-
-
-# For a shape that the prototype gives as a function.
-_INFERRED = {"TransData": _in_format}

@@ -37,7 +37,8 @@ def _strategies(op: Operator, *values: Any, skipped: int = 0) -> list[Strategy]:
         return Shard(own_axis) if own_axis >= 0 and own[own_axis] == shape[axis] else Replicate()
 
     def output_placement(index: int, axis: int | None) -> Placement | None:
-        if skipped >> index & 1:
+        displacing = op.outputs[index].absent_with
+        if skipped >> index & 1 or (displacing and arguments[displacing] is not None):
             return None
         if axis is None:
             return Replicate()

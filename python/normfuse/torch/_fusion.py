@@ -1,4 +1,4 @@
-"""Rewriting add -> norm -> cast, and norm -> rope, into one operator.
+"""Rewriting add -> norm -> cast or quantize, and norm -> rope, into one operator.
 
 This works on the forward graph that AOTAutograd has traced, not on Dynamo's. There, autocast and
 grad modes are resolved, the backward graph is already made, and nothing is written in place but
@@ -17,6 +17,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from normfuse._operators import OPERATORS, Operator
 from normfuse._torch.library import overload_of
 from normfuse.torch._fusion_report import FusionReport
+from normfuse.torch._graph_edits import RefusalError, insert, outputs_of, substitute, value_of
+from normfuse.torch._quantize_fusion import QUANTISABLE, fuse_quantize
 from normfuse.torch._trial import FLOAT_TYPES
 
 _NORMS = {overload_of(OPERATORS[name]): OPERATORS[name] for name in ("RmsNorm", "LayerNorm")}
@@ -24,33 +26,37 @@ _NORMS = {overload_of(OPERATORS[name]): OPERATORS[name] for name in ("RmsNorm", 
 _OPERATORS = {overload_of(op): op for op in OPERATORS.values() if len(op.outputs) > 1}
 
 
-class _RefusalError(Exception):
-    """Says why a norm stays as it is."""
-
-
 def fuse(root: GraphModule, report: FusionReport) -> None:
     """In place, and in subgraphs too, such as the branches of `torch.cond`."""
     for module in root.modules():
         if not isinstance(module, GraphModule):
             continue
-        for norm in [node for node in module.graph.nodes if node.target in _NORMS]:
-            name = name_of(norm)
-            fused: Node | None
+        for node in [each for each in module.graph.nodes if each.target in QUANTISABLE]:
+            name = name_of(node)
+            fused, why = _fuse_norm(node) if node.target in _NORMS else (None, None)
             try:
-                fused = _fuse_add(norm)
-            except _RefusalError as error:
-                fused = _fuse_rope(norm)
-                if fused is None and not _take_narrowing(norm):
-                    report.left.append((name, str(error)))
-                    continue
-            else:
-                _take_narrowing(fused)
-            report.fused.append((name, _OPERATORS[(fused or norm).target].function))
+                fused = fuse_quantize(fused or node) or fused
+            except RefusalError as error:
+                why = str(error)
+            if fused is not None:
+                report.fused.append((name, _OPERATORS[fused.target].function))
+            elif why is not None:
+                report.left.append((name, why))
         for node in module.graph.nodes:
             if node.target in _OPERATORS:
                 _skip_unread_outputs(node)
         module.graph.lint()
         module.recompile()
+
+
+def _fuse_norm(norm: Node) -> tuple[Node | None, str | None]:
+    """What it has become, if anything, and why it has taken no add."""
+    try:
+        fused = _fuse_add(norm)
+    except RefusalError as error:
+        return _fuse_rope(norm) or (norm if _take_narrowing(norm) else None), str(error)
+    _take_narrowing(fused)
+    return fused, None
 
 
 def name_of(norm: Node) -> str:
@@ -83,31 +89,27 @@ def _fuse_add(norm: Node) -> Node:
     return _replace(add, norm, cast, op, arguments)
 
 
-def _value(argument: Any) -> Any:
-    return argument.meta.get("val") if isinstance(argument, Node) else argument
-
-
 def _check_add(add: Node) -> None:
     if add.meta.get("is_fused_sum"):
-        raise _RefusalError("another norm has taken its add")
+        raise RefusalError("another norm has taken its add")
     if str(add.target) != "aten.add.Tensor":
-        raise _RefusalError("its input does not come straight from an add")
+        raise RefusalError("its input does not come straight from an add")
     alpha = add.kwargs.get("alpha", 1)
     if isinstance(alpha, Node) or alpha != 1:
-        raise _RefusalError("the add's alpha is not 1")
-    x1, x2 = map(_value, add.args)
+        raise RefusalError("the add's alpha is not 1")
+    x1, x2 = map(value_of, add.args)
     if not (isinstance(x1, Tensor) and isinstance(x2, Tensor)):
-        raise _RefusalError("the add is of a number")
+        raise RefusalError("the add is of a number")
     if x1.device.type != "cpu" or x2.device.type != "cpu":
-        raise _RefusalError("the add is not on the CPU")
+        raise RefusalError("the add is not on the CPU")
     if x1.dtype not in FLOAT_TYPES or x2.dtype not in FLOAT_TYPES:
-        raise _RefusalError(f"the add mixes {x1.dtype} and {x2.dtype}")
+        raise RefusalError(f"the add mixes {x1.dtype} and {x2.dtype}")
     # For every length that the compiled code will accept, not just for the example's.
     if x1.ndim != x2.ndim or not statically_known_true(sym_eq(x1.shape, x2.shape)):
-        raise _RefusalError("the add may broadcast")
+        raise RefusalError("the add may broadcast")
     # The fused sum is contiguous, and a view or the caller may count on the add's strides.
-    if len(add.users) > 1 and not is_contiguous(_value(add)):
-        raise _RefusalError("the sum is not contiguous, and something else reads it")
+    if len(add.users) > 1 and not is_contiguous(value_of(add)):
+        raise RefusalError("the sum is not contiguous, and something else reads it")
 
 
 def is_contiguous(tensor: Tensor) -> bool:
@@ -124,14 +126,14 @@ def is_contiguous(tensor: Tensor) -> bool:
 def _check_weights(add: Node, arguments: dict[str, Any]) -> None:
     for name in "gamma", "beta":
         if name in arguments and arguments[name] is None:
-            raise _RefusalError(f"it has no {name}, which the fused operator needs")
+            raise RefusalError(f"it has no {name}, which the fused operator needs")
     first_reader = min(add.users)
     if any(isinstance(a, Node) and (a is add or a >= first_reader) for a in arguments.values()):
-        raise _RefusalError("the sum is needed before the weights are known")
+        raise RefusalError("the sum is needed before the weights are known")
 
 
 def _suits_add_rms_norm_cast(add: Node, arguments: dict[str, Any]) -> bool:
-    dtype, gamma = _value(add).dtype, _value(arguments["gamma"])
+    dtype, gamma = value_of(add).dtype, value_of(arguments["gamma"])
     return (
         dtype != torch.float32
         and arguments["dtype"] in (None, dtype)
@@ -140,13 +142,8 @@ def _suits_add_rms_norm_cast(add: Node, arguments: dict[str, Any]) -> bool:
     )
 
 
-def _outputs(node: Node, index: int) -> list[Node]:
-    """Those nodes that pick that output, and are read."""
-    return [output for output in node.users if output.args[1] == index and output.users]
-
-
 def _readers_of_y(norm: Node) -> list[Node]:
-    return [reader for output in _outputs(norm, 0) for reader in output.users]
+    return [reader for output in outputs_of(norm, 0) for reader in output.users]
 
 
 def _cast_to(node: Node) -> Any:
@@ -175,48 +172,34 @@ def _take_narrowing(norm: Node) -> bool:
     dtypes = set(map(_cast_to, casts))
     if (
         "dtype" not in op.arguments
-        or _value(norm)[0].dtype != torch.float32
+        or value_of(norm)[0].dtype != torch.float32
         or dtypes not in ({torch.float16}, {torch.bfloat16})
     ):
         return False
     norm.args = tuple({**op.named(norm.args), "dtype": dtypes.pop()}.values())
     # Inductor would pair these with the arguments, of which there are now more.
     norm.meta.pop("eager_input_vals", None)
-    norm.meta["val"] = (_value(casts[0]), *_value(norm)[1:])
+    norm.meta["val"] = (value_of(casts[0]), *value_of(norm)[1:])
     for cast in casts:
         y: Any = cast.args[0]
-        y.meta["val"] = _value(norm)[0]
-        _substitute(cast, y)
+        y.meta["val"] = value_of(norm)[0]
+        substitute(cast, y)
     return True
-
-
-def _insert(op: Operator, arguments: dict[str, Any], place: Node, origin: Node) -> list[Node]:
-    """Before `place`. Returns the node, and then its outputs."""
-    graph, ordered = place.graph, tuple(arguments[name] for name in op.arguments)
-    with _value(ordered[0]).fake_mode:
-        values = overload_of(op)(*map(_value, ordered))
-    with graph.inserting_before(place):
-        fused = graph.call_function(overload_of(op), ordered)
-        outputs = [graph.call_function(operator.getitem, (fused, i)) for i in range(len(values))]
-    names = {k: v for k, v in origin.meta.items() if k in ("nn_module_stack", "stack_trace")}
-    for node, value in zip((fused, *outputs), (values, *values), strict=True):
-        node.meta.update(names, val=value)
-    return [fused, *outputs]
 
 
 def _replace(
     add: Node, norm: Node, cast: Node | None, op: Operator, arguments: dict[str, Any]
 ) -> Node:
-    fused, *outputs = _insert(op, arguments, min(add.users), norm)
+    fused, *outputs = insert(op, arguments, min(add.users), norm)
     outputs[-1].meta["is_fused_sum"] = True
     # The norm's outputs come in their own order, after the cast's and before the sum.
     if cast is not None:
-        _substitute(cast, outputs.pop(0))
+        substitute(cast, outputs.pop(0))
     for output in list(norm.users):
         index: Any = output.args[1]
-        _substitute(output, outputs[index])
+        substitute(output, outputs[index])
     norm.graph.erase_node(norm)
-    _substitute(add, outputs[-1])
+    substitute(add, outputs[-1])
     return fused
 
 
@@ -224,8 +207,8 @@ def _fuse_rope(norm: Node) -> Node | None:
     """Permutations of the leading axes may lie between the two, as attention has them."""
     plain, rope = _NORMS[norm.target], OPERATORS["Rope"]
     arguments = plain.named(norm.args)
-    x = _value(arguments["x"])
-    gamma = _value(arguments["gamma"])
+    x = value_of(arguments["x"])
+    gamma = value_of(arguments["gamma"])
     if (
         plain.name != "RmsNorm"
         or arguments["axes"] not in (None, 1)
@@ -234,15 +217,15 @@ def _fuse_rope(norm: Node) -> Node | None:
         or x.device.type != "cpu"
     ):
         return None
-    chain, order = _outputs(norm, 0), list(range(x.ndim))
-    while len(chain) > 0 and len(chain[-1].users) == 1 and len(_outputs(norm, 0)) == 1:
+    chain, order = outputs_of(norm, 0), list(range(x.ndim))
+    while len(chain) > 0 and len(chain[-1].users) == 1 and len(outputs_of(norm, 0)) == 1:
         chain.append(reader := next(iter(chain[-1].users)))
         if reader.target is not torch.ops.aten.permute.default:
             break
         order = [order[axis] for axis in reader.args[1]]  # type: ignore[index, union-attr]
     if len(chain) < 2 or chain[-1].target is not overload_of(rope) or order[-1] != x.ndim - 1:
         return None
-    turn, rstds = chain[-1], _outputs(norm, 1)
+    turn, rstds = chain[-1], outputs_of(norm, 1)
     is_permuted = order != sorted(order)
     # The backward graph counts on the strides of the rstd that it is given.
     if chain[-2] in turn.args[1:] or any(is_permuted or min(each.users) < turn for each in rstds):
@@ -256,12 +239,12 @@ def _fuse_rope(norm: Node) -> Node | None:
             arguments["x"].meta["val"] = x.permute(order)
     of_rope = rope.named(turn.args)
     arguments = {**of_rope, **arguments, "rope_rounding": of_rope["rounding"]}
-    fused, y, rstd = _insert(OPERATORS["RmsNormRope"], arguments, turn, norm)
-    _substitute(turn, y)
+    fused, y, rstd = insert(OPERATORS["RmsNormRope"], arguments, turn, norm)
+    substitute(turn, y)
     for node in reversed(chain[:-1]):
         norm.graph.erase_node(node)
     for output in list(norm.users):
-        _substitute(output, rstd)
+        substitute(output, rstd)
     norm.graph.erase_node(norm)
     return fused
 
@@ -276,9 +259,4 @@ def _skip_unread_outputs(node: Node) -> None:
     skipped = [i for i, port in enumerate(ports) if port.optional and i not in read]
     if read and skipped:
         node.kwargs = {"skipped": sum(1 << i for i in skipped)}
-        node.meta["val"] = tuple(None if i in skipped else v for i, v in enumerate(_value(node)))
-
-
-def _substitute(old: Node, new: Node) -> None:
-    old.replace_all_uses_with(new)
-    old.graph.erase_node(old)
+        node.meta["val"] = tuple(None if i in skipped else v for i, v in enumerate(value_of(node)))

@@ -6,15 +6,12 @@
 
 #include "cpu/targets.h"
 #include "normfuse/elementwise.h"
+#include "support/dtypes.h"
 
 namespace normfuse::cpu {
 
 /// A span's length is a multiple of this, so no span function has a tail.
 inline constexpr std::int64_t kSpanBlock = 64;
-
-constexpr bool is_float_type(DType dtype) {
-  return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16;
-}
 
 struct SpanSettings {
   float alpha = 1;

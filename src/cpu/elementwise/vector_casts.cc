@@ -1,4 +1,5 @@
-// Casts from the three float types to each other and to integers of up to 32 bits.
+// Casts from the three float types to each other and to integers of up to 32 bits, and between
+// them and fp8.
 #include <limits>
 
 #include "cpu/elementwise/span.h"
@@ -9,12 +10,11 @@
 
 #include "cpu/elementwise/cast_rounding-inl.h"
 #include "cpu/elementwise/span_loop-inl.h"
+#include "cpu/lanes/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE {
 namespace {
-
-using VI = hn::Vec<DI>;
 
 constexpr bool kOverflowGivesLowest = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
 
@@ -59,26 +59,41 @@ HWY_INLINE void store_integers(VI a, VI b, To* to) {
   if constexpr (sizeof(To) == 4) {
     hn::StoreU(a, d, to);
     hn::StoreU(b, d, to + lanes());
-#if HWY_TARGET == HWY_AVX2
   } else if constexpr (std::is_same_v<To, std::int8_t>) {
-    // Half the shuffles of two separate vectors.
-    const __m256i words = _mm256_packs_epi32(a.raw, b.raw);
-    const __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(words, words),
-                                                      _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0));
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_castsi256_si128(bytes));
-#endif
+    bytes::store(Whole(), a, b, to);
   } else {
     hn::StoreU(hn::DemoteTo(d, a), d, to);
     hn::StoreU(hn::DemoteTo(d, b), d, to + lanes());
   }
 }
 
+template <class T>
+constexpr bool kIsFloat8 = is_float8(kDTypeOf<T>);
+
+// As integers, so that a NaN is the largest magnitude on every CPU.
+template <class To>
+HWY_INLINE VI round_to_float8(VF v) {
+  const VF last = splat_float(bytes::kLastCode<To>);
+  // In e5m2 it is Inf, and in e4m3fn NaN.
+  const VF overflow = bytes::kIsE4M3<To> ? last : splat_float(0x1p16F);
+  const VI bounded = hn::Min(hn::BitCast(DI(), hn::Abs(v)), hn::BitCast(DI(), overflow));
+  return bytes::to_float8<To>(hn::IfThenElse(hn::Eq(v, v), hn::BitCast(DF(), bounded), last), v);
+}
+
 template <class From, class To, CastMode kMode>
 struct Step {
   HWY_INLINE void operator()(std::size_t i) const {
     VF a, b;
-    Steps<float>::load(Whole(), from + i, a, b);
-    if constexpr (std::is_integral_v<To>) {
+    if constexpr (kIsFloat8<From>) {
+      a = bytes::load(from + i);
+      b = bytes::load(from + i + lanes());
+    } else {
+      Steps<float>::load(Whole(), from + i, a, b);
+    }
+    if constexpr (kIsFloat8<To>) {
+      bytes::store(Whole(), round_to_float8<To>(limited(a, bytes::kLargest<To>)),
+                   round_to_float8<To>(limited(b, bytes::kLargest<To>)), to + i);
+    } else if constexpr (std::is_integral_v<To>) {
       store_integers(to_integer<To, kMode>(a), to_integer<To, kMode>(b), to + i);
     } else if constexpr (std::is_same_v<To, Float16>) {
       store_as_float16<kMode>(limited(a, kLargestFloat16), limited(b, kLargestFloat16), to + i);
@@ -115,7 +130,7 @@ template <class From, class To>
 SpanFunction in_mode(CastMode mode) {
   if constexpr (std::is_same_v<From, To>) {
     return nullptr;
-  } else if constexpr (std::is_same_v<To, float>) {
+  } else if constexpr (std::is_same_v<To, float> || kIsFloat8<From> || kIsFloat8<To>) {
     return run_span<From, To, CastMode::rint>;
   } else {
     if (mode == CastMode::floor) return run_span<From, To, CastMode::floor>;
@@ -134,6 +149,8 @@ SpanFunction from_type(DType to, CastMode mode) {
   if (is_float_type(to)) return NORMFUSE_FOR_DTYPE(in_mode, to, From)(mode);
   if (to == DType::int32) return in_mode<From, std::int32_t>(mode);
   if (to == DType::int8) return in_mode<From, std::int8_t>(mode);
+  if (to == DType::float8_e4m3fn) return in_mode<From, Float8E4M3FN>(mode);
+  if (to == DType::float8_e5m2) return in_mode<From, Float8E5M2>(mode);
   // The rarer ones are reached through float32.
   if constexpr (std::is_same_v<From, float>) {
     if (to == DType::int16) return in_mode<From, std::int16_t>(mode);
@@ -166,6 +183,10 @@ SpanFunction vector_cast(DType from, DType to, CastMode mode) {
            : size == 4 ? copy_span<4>
                        : copy_span<8>;
   }
+  if (from == DType::float8_e4m3fn && is_float_type(to))
+    return NORMFUSE_FOR_DTYPE(in_mode, to, Float8E4M3FN)(mode);
+  if (from == DType::float8_e5m2 && is_float_type(to))
+    return NORMFUSE_FOR_DTYPE(in_mode, to, Float8E5M2)(mode);
   return is_float_type(from) ? NORMFUSE_FOR_DTYPE(from_type, from)(to, mode) : nullptr;
 }
 

@@ -36,6 +36,7 @@ using DU = hn::RebindToUnsigned<DF>;
 using DI = hn::RebindToSigned<DF>;
 using VF = hn::Vec<DF>;
 using VU = hn::Vec<DU>;
+using VI = hn::Vec<DI>;
 /// 16-bit lanes: as many as VF has, and a whole step's (which the one-lane target lacks).
 using DHalfStep = hn::Rebind<std::uint16_t, DF>;
 #if HWY_TARGET != HWY_SCALAR

@@ -35,4 +35,7 @@ extern const CompiledFormula kRmsNormRope;
 extern const CompiledFormula kRope;
 extern const CompiledFormula kRopeGrad;
 
+/// For quantising x as it is. It needs no file.
+extern const CompiledFormula kUnchanged;
+
 }  // namespace normfuse::cpu

@@ -7,9 +7,15 @@
 
 #include "cpu/rows/compiled.h"
 #include "cpu/rows/layout.h"
+#include "cpu/rows/quantiser.h"
 #include "cpu/sequential_output.h"
+#include "support/function_ref.h"
 
 namespace normfuse::cpu {
+
+inline std::uintptr_t distance_in_page(const std::byte* from, const std::byte* to) {
+  return (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % kPage;
+}
 
 class RowEngine {
  public:
@@ -20,8 +26,8 @@ class RowEngine {
 
   /// Runs the rows [first, last) on this thread, or for SplitD each row on the context's threads.
   /// The caller sets the default floating-point mode before, and calls `finish_thread` after.
-  void run(const Addresses& base, std::int64_t first, std::int64_t last,
-           const Context& context) const;
+  void run(const Addresses& base, std::int64_t first, std::int64_t last, const Context& context,
+           const CodeWeights* code_weights = nullptr) const;
   void finish_thread() const;
 
   // For a schedule in strips.
@@ -42,15 +48,20 @@ class RowEngine {
 
  private:
   class Pieces;
+  class StagedRow;
+  using PieceWriter = FunctionRef<const Tile&>;
 
   // groups.cc
   void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
-                  std::byte* room) const;
-  void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last) const;
+                  const CodeWeights* code_weights, std::byte* room) const;
+  void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last,
+                     const CodeWeights* code_weights) const;
   void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                     std::int64_t next_run) const;
   void run_group_in_room(const Tile& group, std::byte* room) const;
   void run_group(const Tile& group) const;
+  void write_group(const Tile& group, const RowStatistics& statistics,
+                   std::int64_t first_row) const;
   bool needs_reversal(const Tile& tile) const;
   void store_statistics(const Tile& tile, const float* mean, const float* rstd) const;
   void prefetch_weights(const Addresses& base) const;
@@ -62,6 +73,15 @@ class RowEngine {
                  const Context& context) const;
   void sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const;
   void run_slow_row(const Tile& row) const;
+  void write_row(const Tile& row, PieceWriter write, ThreadPool* pool, int threads) const;
+  void write_pieces(const Tile& row, std::int64_t first, std::int64_t last,
+                    PieceWriter write) const;
+
+  // staging.cc
+  void quantise_group(const Tile& group, const RowStatistics& statistics,
+                      std::int64_t first_row) const;
+  void quantise_row(const Tile& row, PieceWriter write, ThreadPool* pool, int threads) const;
+  CodeTile code_tile(const Tile& tile, Rows values) const;
 
   bool is_split() const { return tiling().mode == TilingMode::split_d; }
 
@@ -94,6 +114,7 @@ class RowEngine {
   FastPasses passes_;
   std::array<Finish, 2> finishes_;
   FinishSettings finish_settings_;
+  Quantiser quantiser_{};
   /// Null unless the schedule streams from a copy.
   StreamCopy stream_copy_;
   /// Inputs whose rows are not dense.

@@ -45,28 +45,34 @@ SumPass sum_loop(const RowSchedule& schedule) {
   return sum_loop_with<Of, Lookahead<T, 0>>(schedule);
 }
 
-template <class Of, bool kMayPair>
+/// Tuned forms have more loops to choose from.
+template <class Of, bool kIsTuned>
 WritePass write_loop(const RowSchedule& schedule) {
   // The one-lane target has no stores that bypass the caches.
   if constexpr (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) {
-    if (schedule.tiling.streaming && !schedule.is_streamed_from_copy)
+    if (schedule.tiling.streaming && !schedule.is_streamed_from_copy && !schedule.is_staged)
       return stream_rows<Of, kPrefetched<typename Of::Formula>>;
   }
   if constexpr (kTuned && sizeof(typename Of::Element) == 4 && kReadsOnlyX<Of>) {
-    if (schedule.prefetch == Prefetch::across_passes) return write_rows_and_fetch<Of>;
+    if (schedule.prefetch == Prefetch::across_passes) return write_rows_and_fetch<Of, CrossFetch>;
   }
-  if constexpr (kMayPair && Of::kForm.has(Extent::weights)) {
+  using F = typename Of::Formula;
+  if constexpr (kIsTuned && !F::kStatistic.is_of_gradient) {
+    if (schedule.is_staged && schedule.tiling.streaming)
+      return write_rows_and_fetch<Of, Lookahead<typename Of::Element, 2, !F::kStatistic.exists>>;
+  }
+  if constexpr (kIsTuned && Of::kForm.has(Extent::weights)) {
     if (schedule.tiling.mode == TilingMode::multi_n) return write_row_pairs<Of>;
   }
   return write_rows<Of>;
 }
 
-template <class Of, bool kMayPair>
+template <class Of, bool kIsTuned>
 WritePass write_pass(const Facts& call, const RowSchedule& schedule) {
   if constexpr (Of::Formula::kPairing != Pairing::none) {
     return pair_loop<Of>(call);
   } else {
-    return write_loop<Of, kMayPair>(schedule);
+    return write_loop<Of, kIsTuned>(schedule);
   }
 }
 

@@ -5,13 +5,6 @@
 #include "cpu/rows/engine.h"
 
 namespace normfuse::cpu {
-namespace {
-
-std::uintptr_t distance_in_page(const std::byte* from, const std::byte* to) {
-  return (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % kPage;
-}
-
-}  // namespace
 
 RowEngine::RowEngine(const CompiledFormula& formula, const OperandTable& operands, bool discards_x,
                      const RowSchedule& schedule, const Target& target)
@@ -26,6 +19,8 @@ RowEngine::RowEngine(const CompiledFormula& formula, const OperandTable& operand
       stream_copy_(find_stream_copy(target, schedule.is_streamed_from_copy)),
       written_(operands.written_last()) {
   schedule_.tiling.form = passes_.is_tuned ? "tuned" : "general";
+  if (const Operand result = operands.first_output; operands.quantises)
+    quantiser_ = find_quantiser(target, operands.dtypes[result], operands.descs[result]->dtype);
   for (Operand i = 0; i < operands.rstd; ++i) {
     if (!operands.has(i) || operands.extents[i] == Extent::per_row) continue;
     if (operands.extents[i] == Extent::summed) {
@@ -51,16 +46,19 @@ RowEngine::RowEngine(const CompiledFormula& formula, const OperandTable& operand
 }
 
 void RowEngine::run(const Addresses& base, std::int64_t first, std::int64_t last,
-                    const Context& context) const {
+                    const Context& context, const CodeWeights* code_weights) const {
   if (first == last) return;
   if (schedule_.is_in_pieces) {
-    for (std::int64_t row = first; row < last; ++row)
-      run_row_in_pieces(layout_.run_at(base, row, row + 1), context);
+    for (std::int64_t row = first; row < last; ++row) {
+      Tile tile = layout_.run_at(base, row, row + 1);
+      tile.code_weights = code_weights;
+      run_row_in_pieces(tile, context);
+    }
     return;
   }
   if (schedule_.prefetches_weights) prefetch_weights(base);
-  if (tiling().streaming) return stream_groups(base, first, last);
-  run_groups(base, first, last, nullptr);
+  if (tiling().streaming) return stream_groups(base, first, last, code_weights);
+  run_groups(base, first, last, code_weights, nullptr);
 }
 
 void RowEngine::finish_thread() const {
@@ -85,15 +83,17 @@ void RowEngine::prefetch_weights(const Addresses& base) const {
 
 // Out of line, so that only a run that streams has the room on its stack.
 [[gnu::noinline]] void RowEngine::stream_groups(const Addresses& base, std::int64_t first,
-                                                std::int64_t last) const {
+                                                std::int64_t last,
+                                                const CodeWeights* code_weights) const {
   alignas(64) std::array<std::byte, kPage + kRoomBytes> room;
-  run_groups(base, first, last, room.data());
+  run_groups(base, first, last, code_weights, room.data());
 }
 
 void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
-                           std::byte* room) const {
+                           const CodeWeights* code_weights, std::byte* room) const {
   while (first < last) {
     Tile group = layout_.run_at(base, first, last);
+    group.code_weights = code_weights;
     first += group.rows;
     for (std::int64_t left = group.rows;; group.advance(group.rows)) {
       group.rows = std::min(tiling().group_rows, left);
@@ -162,7 +162,7 @@ void RowEngine::run_group(const Tile& group) const {
   const bool all_fast = find_statistics(group.rows, statistics,
                                         [&](SumPass pass) { pass(operands_, group, statistics); });
   if (all_fast) [[likely]] {
-    passes_.write(operands_, group, statistics, 0);
+    write_group(group, statistics, 0);
     return store_statistics(group, statistics.mean.data(), statistics.rstd.data());
   }
   Tile row = group;
@@ -171,10 +171,16 @@ void RowEngine::run_group(const Tile& group) const {
     if (statistics.is_fast[index] == 0) {
       run_slow_row(row);
     } else {
-      passes_.write(operands_, row, statistics, index);
+      write_group(row, statistics, index);
       store_statistics(row, &statistics.mean[index], &statistics.rstd[index]);
     }
   }
+}
+
+void RowEngine::write_group(const Tile& group, const RowStatistics& statistics,
+                            std::int64_t first_row) const {
+  if (schedule_.is_staged) return quantise_group(group, statistics, first_row);
+  passes_.write(operands_, group, statistics, first_row);
 }
 
 void RowEngine::store_statistics(const Tile& tile, const float* mean, const float* rstd) const {

@@ -43,6 +43,7 @@ Tile RowLayout::run_at(const Addresses& base, std::int64_t first, std::int64_t l
   run.x_home = {};
   run.next = {};
   run.is_written_in_reverse = false;
+  run.code_weights = nullptr;
   std::int64_t rest = first;
   for (const Axis* axis = axes_.begin(); rest != 0; ++axis) {
     const std::int64_t index = rest % axis->length;

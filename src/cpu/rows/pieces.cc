@@ -110,15 +110,23 @@ void RowEngine::write_strip(const Addresses& base, const RowStatistics& statisti
 void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
   RowStatistics statistics;
   if (!sum_in_pieces(row, statistics, context)) return run_slow_row(row);
-  const auto write_chunks = [&](std::int64_t first, std::int64_t last) {
-    Pieces(*this, row, /*is_writing=*/true)
-        .for_each(first * kChunk, std::min(last * kChunk, row.cols),
-                  [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); });
-    if (is_split()) finish_thread();
-  };
+  const auto write = [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); };
   const bool is_cut = is_split() && formula_.pairing == Pairing::none;
-  parallel_ranges(context.pool, is_cut ? tiling().threads : 1, chunks_in(row.cols), write_chunks);
+  write_row(row, write, context.pool, is_cut ? tiling().threads : 1);
   store_statistics(row, statistics.mean.data(), statistics.rstd.data());
+}
+
+void RowEngine::write_row(const Tile& row, PieceWriter write, ThreadPool* pool, int threads) const {
+  if (schedule_.is_staged) return quantise_row(row, write, pool, threads);
+  parallel_ranges(pool, threads, chunks_in(row.cols), [&](std::int64_t first, std::int64_t last) {
+    write_pieces(row, first * kChunk, std::min(last * kChunk, row.cols), write);
+    if (is_split()) finish_thread();
+  });
+}
+
+void RowEngine::write_pieces(const Tile& row, std::int64_t first, std::int64_t last,
+                             PieceWriter write) const {
+  Pieces(*this, row, /*is_writing=*/true).for_each(first, last, write);
 }
 
 // Threads take whole chunks, and each chunk's sums are kept apart, so the cut leaves no trace.
@@ -161,14 +169,16 @@ void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_s
 }
 
 [[gnu::cold]] void RowEngine::run_slow_row(const Tile& row) const {
-  Pieces pieces(*this, row);
   const SlowPasses slow = formula_.find_slow_passes(operands_);
   ExactStatistics exact;
   for (int left = passes_.sums[1] != nullptr ? 2 : 1; left > 0; --left) {
-    pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.sum(operands_, piece, exact); });
+    Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
+      slow.sum(operands_, piece, exact);
+    });
     finish_exactly(formula_.statistic, finish_settings_, /*is_last=*/left == 1, exact);
   }
-  pieces.for_each(0, row.cols, [&](const Tile& piece) { slow.write(operands_, piece, exact); });
+  write_row(
+      row, [&](const Tile& piece) { slow.write(operands_, piece, exact); }, nullptr, 1);
   const auto mean = static_cast<float>(exact.centre + exact.mean);
   const auto rstd = static_cast<float>(exact.rstd);
   store_statistics(row, &mean, &rstd);

@@ -15,6 +15,9 @@ inline constexpr std::int64_t kGroupElements = 2048;
 inline constexpr int kMostOutputsInRoom = 3;
 inline constexpr std::int64_t kRoomBytes =
     (1 + kMostOutputsInRoom) * kGroupElements * sizeof(float);
+/// So is the stage, where a result waits to be quantised. It holds the widest gate of common
+/// models.
+inline constexpr std::int64_t kStageBytes = 64 << 10;
 
 enum class Prefetch : std::uint8_t {
   none,
@@ -36,6 +39,8 @@ struct RowSchedule {
   /// Short rows that end inside cache lines would hardly be streamed at all. So a group's outputs
   /// are built in the room, and each leaves as one run.
   bool is_streamed_from_copy = false;
+  /// The formula writes to the stage, and only the quantiser streams.
+  bool is_staged = false;
   /// If not 0, all rows are summed first, and then written this many columns at a time. So the
   /// sums of a few very wide rows never outgrow the cache.
   std::int64_t strip_cols = 0;

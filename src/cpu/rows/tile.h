@@ -18,6 +18,8 @@ inline constexpr std::size_t kMostPrefetched = 3;
 
 /// Evenly spaced rows.
 struct Rows {
+  std::byte* row(std::int64_t index) const { return first + index * stride_bytes; }
+
   std::byte* first;
   std::int64_t stride_bytes;
 };
@@ -28,6 +30,8 @@ struct Rows {
 constexpr std::size_t slot_of_column(std::size_t column, std::size_t odd_plane) {
   return odd_plane != 0 ? column / 2 + column % 2 * odd_plane : column;
 }
+
+struct CodeWeights;
 
 /// Some rows, or a part of one. Every operand is dense along the row.
 struct Tile {
@@ -61,6 +65,8 @@ struct Tile {
   /// For the passes that prefetch.
   std::array<Rows, kMostPrefetched> next;
   bool is_written_in_reverse;
+  /// For a call that quantises.
+  const CodeWeights* code_weights;
 };
 
 /// Some rows of a tile, and their columns [column, last).

@@ -90,13 +90,13 @@ void write_row_pairs(const Facts& call, const Tile& tile, const RowStatistics& s
   if (paired < tile.rows) write_part<Of>(call, tile, statistics, first_row, {paired, 1, 0, cols});
 }
 
-template <class Of>
+template <class Of, class Ahead>
 void write_rows_and_fetch(const Facts& call, const Tile& tile, const RowStatistics& statistics,
                           std::int64_t first_row) {
   const auto cols = static_cast<std::size_t>(tile.cols);
   const std::size_t whole = cols / kWriteBlock * kWriteBlock;
   Cursor<Of> at(call, tile, statistics, first_row);
-  CrossFetch ahead(tile, /*is_writing=*/true);
+  Ahead ahead(tile, /*is_writing=*/true);
   for (std::int64_t left = tile.rows; left > 0; --left, at.advance(1), ahead.advance()) {
     at.start_row(0);
     for (std::size_t column = 0; column < whole; column += kWriteBlock) {

@@ -10,6 +10,6 @@ struct GatedActivation : Formula {
     store<y>(row, mul(is(row, Rounding::once) ? v : row.rounded(v), load<up>(row)));
   }
 
-  static constexpr Form kGeneral = Form().with(kOwn, up, y);
-  static constexpr std::array kTunedWrites{kGeneral.when(Activation::silu)};
+  static constexpr Form kGeneral = Form().with(kOwn, up).with(kOwn | kFloat32, y);
+  static constexpr std::array kTunedWrites{kGeneral.with(kOwn, y).when(Activation::silu)};
 };

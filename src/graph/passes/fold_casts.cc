@@ -1,9 +1,9 @@
 // Tier C: kernels widen as they load and round as they store, so a cast beside one costs nothing.
 #include <algorithm>
 
-#include "cpu/elementwise/span.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
+#include "support/dtypes.h"
 
 namespace normfuse::graph {
 namespace {
@@ -45,7 +45,7 @@ void fold_norm_inputs(Program& program, Node& norm, const PassContext& context) 
 std::string obstacle(const Program& program, const Node& producer, const Node& cast) {
   const DType from = program.dtype(cast.inputs[0]);
   const DType to = program.dtype(cast.outputs[0]);
-  if (!cpu::is_float_type(to)) return concat(producer.op(), " cannot store ", to);
+  if (!is_float_type(to)) return concat(producer.op(), " cannot store ", to);
   if (from != DType::float32) return concat(producer.op(), " has to round to ", from, " first");
   if (!is_plain(cast)) return "the cast does more than round to nearest";
   if (program.values[cast.inputs[0]].readers > 1) return "something else reads the float32 result";

@@ -10,22 +10,6 @@
 namespace normfuse::graph {
 namespace {
 
-// A fused node could not wait for weights or angles that wait for one of its outputs. The search is
-// bounded, so that the pass stays linear: they are seldom more than a few nodes from a constant.
-bool later_inputs_may_need(const Program& program, const Node& node, ValueId output) {
-  constexpr int kMostSteps = 64;
-  std::vector<ValueId> pending(node.inputs.begin() + 1, node.inputs.end());
-  for (int steps = 0; !pending.empty(); ++steps) {
-    const ValueId value = pending.back();
-    pending.pop_back();
-    if (value == output || steps == kMostSteps) return true;
-    if (value == kAbsent) continue;
-    const std::vector<ValueId>& inputs = program.producer(value).inputs;
-    pending.insert(pending.end(), inputs.begin(), inputs.end());
-  }
-  return false;
-}
-
 bool has_unknowns(const Dims& shape) { return std::ranges::count(shape, kUnknownLength) > 0; }
 
 std::string obstacle_to_fusing(const Program& program, const Node& add, const Node& norm) {

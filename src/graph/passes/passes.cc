@@ -28,6 +28,7 @@ constexpr std::array kPasses{
     PassEntry{Pass::merge_casts, "merge_casts", "B", merge_casts},
     PassEntry{Pass::fold_casts, "fold_casts", "C", fold_casts},
     PassEntry{Pass::fuse_norms, "fuse_norms", "", fuse_norms},
+    PassEntry{Pass::fuse_quantize, "fuse_quantize", "", fuse_quantize},
     PassEntry{Pass::tile_chains, "tile_chains", "B", tile_chains}};
 
 const PassEntry& entry_of(Pass pass) {

@@ -42,6 +42,7 @@ void narrow_chains(Program& program, const PassContext& context);
 void merge_casts(Program& program, const PassContext& context);
 void fold_casts(Program& program, const PassContext& context);
 void fuse_norms(Program& program, const PassContext& context);
+void fuse_quantize(Program& program, const PassContext& context);
 void tile_chains(Program& program, const PassContext& context);
 
 /// Runs those that are not skipped. Then gives each output a tensor of its own, and leaves out the

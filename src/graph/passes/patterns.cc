@@ -65,6 +65,21 @@ std::string_view caveat(Likeness likeness) {
   return likeness == Likeness::unknown ? ", if the shapes agree when they arrive" : "";
 }
 
+// The search is bounded, so that a pass stays linear: they are seldom far from a constant.
+bool later_inputs_may_need(const Program& program, const Node& node, ValueId output) {
+  constexpr int kMostSteps = 64;
+  std::vector<ValueId> pending(node.inputs.begin() + 1, node.inputs.end());
+  for (int steps = 0; !pending.empty(); ++steps) {
+    const ValueId value = pending.back();
+    pending.pop_back();
+    if (value == output || steps == kMostSteps) return true;
+    if (value == kAbsent) continue;
+    const std::vector<ValueId>& inputs = program.producer(value).inputs;
+    pending.insert(pending.end(), inputs.begin(), inputs.end());
+  }
+  return false;
+}
+
 std::vector<Node*> gather_feeders(
     Program& program, Node& sink,
     const std::function<bool(const Node&, std::size_t input)>& is_followed,

@@ -42,6 +42,10 @@ Likeness compare_shapes(const Dims& a, const Dims& b);
 /// The end of a sentence in the report.
 std::string_view caveat(Likeness likeness);
 
+/// Whether the node's inputs after its first may wait for that value. A fused node could not wait
+/// for one of its own outputs.
+bool later_inputs_may_need(const Program& program, const Node& node, ValueId output);
+
 /// `sink` and the nodes whose first output is read by nothing but each other and it, in order. Only
 /// the inputs that `is_followed` count, and only the nodes that `may_join`.
 std::vector<Node*> gather_feeders(
