@@ -9,12 +9,15 @@ target_include_directories(normfuse_files PUBLIC .)
 target_link_libraries(normfuse_files PUBLIC normfuse_support PRIVATE nlohmann_json::nlohmann_json)
 
 # The Python module has the command too. What links this also links the library's objects.
-add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL judge.cc tensor_sources.cc)
+add_library(normfuse_commands STATIC EXCLUDE_FROM_ALL check/judge.cc random_data.cc)
 compile_together(normfuse_commands commands
-  bench.cc call.cc check.cc command_line.cc inspect.cc manifest.cc run.cc table.cc verdict.cc words.cc)
-# But for the two that visit every element, these run once.
+  bench.cc call.cc command_line.cc inspect.cc manifest.cc run.cc table.cc tensor_sources.cc words.cc)
+file(GLOB checking CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} check/*.cc)
+list(REMOVE_ITEM checking check/judge.cc)
+compile_together(normfuse_commands checking ${checking})
+# But for the two that visit every element again and again, these take little time.
 optimise(normfuse_commands 1)
-set_source_files_properties(judge.cc tensor_sources.cc PROPERTIES
+set_source_files_properties(check/judge.cc random_data.cc PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 target_link_libraries(normfuse_commands
   PUBLIC normfuse_files

@@ -35,6 +35,10 @@ bool is_made_from_shape(const Manifest& op, const Manifest::Port& port) {
   return !port.is_optional || port.shape_rule == "trailing_axes";
 }
 
+bool is_activation(const Manifest::Port& port) {
+  return port.name == "x" || port.name == "x1" || port.name == "x2" || port.name == "gate";
+}
+
 // A statistic stays float32 whatever the activations are.
 DType dtype_for(const Manifest::Port& port, DType wanted) {
   const auto is_float32 = [](DType dtype) { return dtype == DType::float32; };
@@ -79,6 +83,8 @@ Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request
     refuse("--float64-as is ", *float64_as_, ", but must be float32, float16 or bfloat16");
   const auto seed =
       static_cast<std::uint64_t>(read_option("--seed", request.seed.value_or("0"), read_integer));
+  const DataKind data_kind =
+      read_option("--data", request.data.value_or("uniform"), read_data_kind);
   for (const Manifest::Attribute& attribute : op.attributes) {
     if (const std::string* typed = find(attribute.name))
       attributes.emplace_back(attribute.name,
@@ -86,10 +92,19 @@ Call::Call(const Request& request, const Case& of, Purpose purpose) : op(request
   }
   for (const Manifest::Port& port : op.inputs) {
     inputs.push_back(concerning(port.name, [&] {
-      return read_input(port, of, {port.name, seed, purpose != Purpose::planning});
+      return read_input(port, request, of,
+                        {.name = port.name,
+                         .seed = seed,
+                         .needs_data = purpose != Purpose::planning,
+                         .data_kind = is_activation(port) ? data_kind : DataKind::uniform});
     }));
   }
   if (request.seed && !has_random_input_) refuse("--seed is given, but no input is random");
+  if (request.data && !has_random_activation_)
+    refuse("--data is given, but no activation is random");
+  if (request.inputs && !has_found_input_)
+    refuse(*request.inputs, ": it has no input of ", op.name, " to add; they go by names such as ",
+           op.inputs[0].name);
   if (of.shape && !has_made_input_)
     refuse("--shape is given, but so is every input that it would make");
   if (const Dims& lead = inputs[0].view.desc.shape;
@@ -106,12 +121,13 @@ void Call::read_arguments(const Names& arguments, Purpose purpose) {
   for (const Manifest::Attribute& attribute : op.attributes) known.push_back(attribute.name);
   Names properties;
   for (const Manifest::Port& port : op.inputs) {
-    properties.push_back(port.name + ".format");
-    properties.push_back(port.name + ".shape");
+    for (const char* property : {".format", ".shape", ".pitch", ".offset"})
+      properties.push_back(port.name + property);
   }
   for (std::size_t i = 0; purpose == Purpose::checking && i < op.outputs.size(); ++i) {
     known.push_back(op.outputs[i].name);
-    properties.push_back(op.outputs[i].name + ".tolerance");
+    for (const char* property : {".tolerance", ".pitch", ".offset"})
+      properties.push_back(op.outputs[i].name + property);
   }
   for (const std::string& argument : arguments) {
     const std::size_t equals = argument.find('=');
@@ -129,23 +145,53 @@ void Call::read_arguments(const Names& arguments, Purpose purpose) {
   }
 }
 
-Operand Call::read_input(const Manifest::Port& port, const Case& of, const SourceContext& context) {
+Operand Call::load(const std::string& source, SourceContext context) {
+  for (const auto& [property, member] :
+       {std::pair(".pitch", &RawLayout::pitch), {".offset", &RawLayout::offset}}) {
+    if (const std::string* typed = find(context.name + property))
+      context.raw_layout.*member = read_option(property + 1, *typed, read_integer);
+  }
+  context.shared_files = &shared_files;
+  return cli::load(source, context);
+}
+
+Operand Call::read_input(const Manifest::Port& port, const Request& request, const Case& of,
+                         SourceContext context) {
+  if (request.inputs && find(port.name) == nullptr) {
+    if (const auto found = find_in(*request.inputs, port.name))
+      has_found_input_ = typed_.emplace(port.name, *found).second;
+  }
   const std::string* source = find(port.name);
   const std::string* format = find(port.name + ".format");
   const std::string* shape = find(port.name + ".shape");
+  const bool has_layout =
+      find(port.name + ".pitch") != nullptr || find(port.name + ".offset") != nullptr;
+  const TensorDesc from_shape{dtype_for(port, of.dtype),
+                              shape_for(port, of.shape.value_or(Dims()))};
+  // Random inputs beside those of --inputs would hide a file that is missing.
+  const bool is_made = source == nullptr && of.shape && is_made_from_shape(op, port) &&
+                       !request.inputs && !has_layout;
+  if (is_made || (source != nullptr && is_random(*source))) {
+    has_random_input_ = true;
+    has_random_activation_ |= is_activation(port);
+  }
+  has_made_input_ |= is_made || request.inputs;
   Operand operand;
   if (source != nullptr) {
-    has_random_input_ = has_random_input_ || is_random(*source);
+    // The default dtype is no guess to make about a file.
+    if (!request.dtypes.empty()) context.raw_desc = from_shape;
     operand = convert(load(*source, context), dtype_for(port, float64_as_.value_or(DType::none)));
-  } else if (of.shape && is_made_from_shape(op, port)) {
-    has_random_input_ = has_made_input_ = true;
-    operand = random_operand({dtype_for(port, of.dtype), shape_for(port, *of.shape)}, context);
+    has_made_input_ |= context.raw_desc && source->ends_with(".bin");
+  } else if (is_made) {
+    operand = random_operand(from_shape, context);
     // No forward call gives a negative one.
     constexpr float kTwo = 2;
     if (port.name == "rstd" && context.needs_data)
       operand = Operand(add(operand.view, {&kTwo, {DType::float32}}));
-  } else if (!port.is_optional || format != nullptr || shape != nullptr) {
-    refuse("it is missing; give ", port.name, "=FILE, or --shape for random inputs");
+  } else if (!port.is_optional || format != nullptr || shape != nullptr || has_layout) {
+    refuse("it is missing; give ", port.name, "=FILE",
+           request.inputs ? concat(", since ", *request.inputs, " lacks it")
+                          : ", or --shape for random inputs");
   }
 
   // A shape of its own counts in row-major order.

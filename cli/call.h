@@ -32,6 +32,8 @@ class Call {
 
   /// What was typed for that name.
   const std::string* find(const std::string& name) const;
+  /// With the pitch and offset that were typed for it.
+  Operand load(const std::string& source, SourceContext context);
   /// With --float64-as applied.
   Operand convert(Operand operand, DType dtype);
   /// Once all tensors are read: refuses a --float64-as that met none.
@@ -50,10 +52,13 @@ class Call {
   /// The same as they came, before NAME.shape.
   std::vector<Operand> buffers;
   Attributes attributes;
+  /// Files that were read, and hold more than that.
+  Names shared_files;
 
  private:
   void read_arguments(const Names& arguments, Purpose purpose);
-  Operand read_input(const Manifest::Port& port, const Case& of, const SourceContext& context);
+  Operand read_input(const Manifest::Port& port, const Request& request, const Case& of,
+                     SourceContext context);
   void make_plan(const Request& request, int threads);
   void check_strided_view() const;
 
@@ -61,7 +66,9 @@ class Call {
   std::optional<DType> float64_as_;
   bool has_converted_ = false;
   bool has_random_input_ = false;
+  bool has_random_activation_ = false;
   bool has_made_input_ = false;
+  bool has_found_input_ = false;
   std::optional<Plan> plan_;
 };
 

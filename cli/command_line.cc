@@ -14,10 +14,12 @@ namespace {
 constexpr std::string_view kTensorHelp = R"(A tensor is one of:
   a.npy                      NumPy's format
   model.safetensors:TENSOR   without :TENSOR, the one of the argument's name, or the only one
+                             model.safetensors.index.json:TENSOR for a sharded checkpoint
   dump.bin:float16:8x4096    raw, row-major, little-endian
   random:bfloat16:8x4096     uniform in [-1, 1), from --seed
   values:int32:12,4,1        a list
 NAME.format=NCHW gives an input a format, and NAME.shape=2x4x64 another shape.
+A raw file may have NAME.pitch=ELEMENTS from row to row, and NAME.offset=BYTES in front.
 `normfuse describe OP` lists the names.)";
 
 class CommandLine {
@@ -104,6 +106,12 @@ class CommandLine {
     add_list(command, "--shape", "SHAPE", request_.shapes,
              "Make the missing inputs and weights at random, as for 8x4096.");
     add_list(command, "--dtype", "DTYPE", request_.dtypes, "Their dtype; bfloat16 by default.");
+    add_text(command, "--inputs", "PATH", request_.inputs,
+             "A .safetensors file, or a folder of NAME.npy or NAME.bin, that has inputs by name. "
+             "Raw ones need --shape and --dtype.");
+    add_text(command, "--data", "KIND", request_.data,
+             "Random activations: uniform (the default), outliers, near_epsilon, large_mean or "
+             "overflow.");
     add_text(command, "--seed", "N", request_.seed, "For random inputs; 0 by default.");
     add_text(command, "--float64-as", "DTYPE", request_.float64_as,
              "Round float64 tensors to this.");
@@ -126,16 +134,19 @@ class CommandLine {
     add_planning(command);
     command
         .add_option("-o,--out", request_.out,
-                    "A .safetensors file, a folder that gets NAME.npy for each, or a .npy file for "
-                    "a single output.")
+                    "A .safetensors file, a folder that gets NAME.npy for each, or a .npy or .bin "
+                    "file for a single output.")
         ->required()
         ->type_name("OUT");
     command.add_flag("--save-inputs", request_.saves_inputs, "Save the inputs too.");
+    command.add_flag("--raw", request_.is_raw, "Write NAME.bin to the folder: the elements alone.");
   }
 
   void add_check() {
     CLI::App& command = add_call(
-        "check", "Compare your outputs, given as NAME=TENSOR too, with the float64 reference.",
+        "check",
+        "Compare your outputs, given as NAME=TENSOR too, with the float64 reference, and say what "
+        "is wrong with them.",
         check, "normfuse check RmsNorm x=x.npy gamma=g.npy y=device_y.bin --tolerance historical");
     add_text(command, "--outputs", "PATH", request_.outputs,
              "A .safetensors file, or a folder of NAME.npy or NAME.bin, that has them by name.");
@@ -143,6 +154,7 @@ class CommandLine {
              "promise (the default), historical, a relative error such as 1e-3, or 2ulp. "
              "NAME.tolerance=T is for one output.");
     add_text(command, "--absolute", "A", request_.absolute, "An error up to this passes too.");
+    add_text(command, "--plot", "FILE.svg", request_.plot, "Draw the errors by row and column.");
   }
 
   std::string suggest_option(const Names& arguments) const {

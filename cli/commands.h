@@ -24,16 +24,20 @@ struct Request {
   Names dtypes;
   Names threads;
   Text seed;
+  Text data;
+  Text inputs;
   Text float64_as;
   Text tiling;
   Text product;
 
   std::string out;
   bool saves_inputs = false;
+  bool is_raw = false;
 
   Text outputs;
   Text tolerance;
   Text absolute;
+  Text plot;
 };
 
 ExitStatus list_operators(const Request& request);

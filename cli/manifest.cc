@@ -76,6 +76,7 @@ Manifest::Manifest(const std::string& op) : name(op) {
     refuse("there is no operator ", excerpt(op), suggest(op, Names(all.begin(), all.end())));
   const Json json = Json::parse(manifest(op));
   description = json.at("description");
+  has_rows = !json.at("rows_input").is_null();
   inputs = ports_of(json, "inputs");
   outputs = ports_of(json, "outputs");
   for (const Json& attribute : json.at("attributes")) attributes.push_back(attribute_of(attribute));

@@ -48,6 +48,8 @@ struct Manifest {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Attribute> attributes;
+  /// Whether it sums over rows, or finds their largest values.
+  bool has_rows = false;
 };
 
 }  // namespace normfuse::cli

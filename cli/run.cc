@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "call.h"
+#include "files/mapped_file.h"
 #include "files/npy.h"
 #include "files/safetensors.h"
 #include "files/whole_files.h"
@@ -20,38 +21,52 @@ struct Result {
   }
 };
 
-FileContents as_safetensors(const std::vector<Result>& results, const std::string& path) {
-  // The widest elements first, so that all are aligned.
-  std::vector<const Result*> order(results.size());
-  std::ranges::transform(results, order.begin(), [](const Result& result) { return &result; });
-  std::ranges::stable_sort(order, std::greater(),
-                           [](const Result* result) { return size_of(result->tensor.dtype()); });
-  std::vector<std::pair<std::string, TensorDesc>> descs;
-  std::vector<std::string_view> data;
-  for (const Result* result : order) {
-    descs.emplace_back(result->name, result->tensor.desc());
-    data.push_back(result->bytes());
+bool is_among(const std::string& path, const Names& files) {
+  return std::ranges::any_of(files, [&](const std::string& file) {
+    std::error_code missing;
+    return std::filesystem::equivalent(path, file, missing);
+  });
+}
+
+// A file that an input comes from keeps all else that it has.
+void write_safetensors(std::vector<Result>& results, const std::string& path, bool is_input) {
+  std::optional<MappedFile> old;
+  Safetensors file;
+  if (is_input) file = concerning(path, [&] { return Safetensors(old.emplace(path).bytes()); });
+  for (Result& result : results) {
+    result.path = path;
+    file.put(result.name, result.tensor.desc(), result.bytes());
   }
-  return {path, safetensors_header(descs), data};
+  write_whole_files({file.contents(path)});
 }
 
 // Also sets each result's path.
-std::vector<FileContents> lay_out(std::vector<Result>& results, const std::string& out) {
-  if (lower(out).ends_with(".safetensors")) {
-    for (Result& result : results) result.path = out;
-    return {as_safetensors(results, out)};
+void write_results(std::vector<Result>& results, const Request& request,
+                   const Names& shared_files) {
+  const std::string& out = request.out;
+  const std::string name = lower(out);
+  const bool is_one_file = name.ends_with(".npy") || name.ends_with(".bin");
+  if (name.ends_with(".safetensors"))
+    return write_safetensors(results, out, is_among(out, shared_files));
+  if (is_one_file && results.size() > 1) {
+    refuse(out, ": a ", name.substr(name.size() - 4), " file holds one tensor, but there are ",
+           results.size(), "; name a folder",
+           name.ends_with(".bin") ? ", and add --raw" : " or a .safetensors file");
   }
-  const bool is_one_file = lower(out).ends_with(".npy");
-  if (is_one_file && results.size() > 1)
-    refuse(out, ": a .npy file holds one tensor, but there are ", results.size(),
-           "; name a folder or a .safetensors file");
+  const bool is_raw = request.is_raw || name.ends_with(".bin");
   std::vector<FileContents> files;
   for (Result& result : results) {
     result.path =
-        is_one_file ? out : (std::filesystem::path(out) / (result.name + ".npy")).string();
-    files.push_back({result.path, npy_header(result.tensor.desc()), {result.bytes()}});
+        is_one_file
+            ? out
+            : (std::filesystem::path(out) / (result.name + (is_raw ? ".bin" : ".npy"))).string();
+    if (is_among(result.path, shared_files))
+      refuse(result.path,
+             ": it holds more than the input that is read from it, which would be lost");
+    files.push_back(
+        {result.path, is_raw ? "" : npy_header(result.tensor.desc()), {result.bytes()}});
   }
-  return files;
+  write_whole_files(files);
 }
 
 }  // namespace
@@ -59,11 +74,14 @@ std::vector<FileContents> lay_out(std::vector<Result>& results, const std::strin
 ExitStatus run(const Request& request) {
   if (request.out.empty()) refuse("-o is empty, but must name a folder or a file");
   if (request.out.starts_with('=')) refuse("-o takes a space before its value, not =");
-  for (const char* ending : {".npz", ".bin", ".pt", ".pth", ".safetensor"}) {
+  for (const char* ending : {".npz", ".pt", ".pth", ".safetensor"}) {
     if (lower(request.out).ends_with(ending))
       refuse(request.out, ": ", ending,
-             " is not written; name a folder, a .safetensors file or a .npy file");
+             " is not written; name a folder, or a .safetensors, .npy or .bin file");
   }
+  if (request.is_raw &&
+      (lower(request.out).ends_with(".npy") || lower(request.out).ends_with(".safetensors")))
+    refuse("--raw is given, but ", request.out, " has a format of its own");
   const Call call(request, only_case(request), Call::Purpose::running);
   std::vector<Tensor> outputs = call.make_outputs();
   call.runner(outputs)();
@@ -77,7 +95,7 @@ ExitStatus run(const Request& request) {
     if (outputs[i].dtype() != DType::none)
       results.push_back({call.op.outputs[i].name, std::move(outputs[i])});
   }
-  write_whole_files(lay_out(results, request.out));
+  write_results(results, request, call.shared_files);
 
   Table table;
   Json written = Json::array();

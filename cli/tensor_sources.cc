@@ -7,7 +7,9 @@
 #include "files/mapped_file.h"
 #include "files/npy.h"
 #include "files/safetensors.h"
+#include "files/shard_index.h"
 #include "normfuse/elementwise.h"
+#include "support/limits.h"
 #include "words.h"
 
 namespace normfuse::cli {
@@ -64,19 +66,23 @@ Operand read_values(std::string_view text) {
   return Operand(std::move(narrow));
 }
 
-StoredTensor pick_tensor(const Safetensors& file, const std::optional<std::string>& asked,
-                         const SourceContext& context) {
-  const Names names = file.names();
-  const std::string name = asked.value_or(context.name);
-  if (std::ranges::count(names, name) == 1) return file.tensor(name);
-  if (!asked && names.size() == 1) return file.tensor(names[0]);
+std::string pick_name(const Names& names, const std::optional<std::string>& asked,
+                      const SourceContext& context) {
+  std::string name = asked.value_or(context.name);
+  if (std::ranges::count(names, name) == 1) return name;
+  if (!asked && names.size() == 1) return names[0];
   refuse("it has no tensor ", excerpt(name), asked ? "" : ", so name one as FILE:TENSOR",
          suggest(name, names));
 }
 
-StoredTensor raw_tensor(std::string_view bytes, const TensorDesc& desc) {
-  return stored_tensor(desc.dtype, std::vector<std::uint64_t>(desc.shape.begin(), desc.shape.end()),
-                       bytes);
+void note_shared(const std::string& path, const SourceContext& context) {
+  if (context.shared_files != nullptr) context.shared_files->push_back(path);
+}
+
+void refuse_git_lfs_pointer(std::string_view bytes) {
+  constexpr std::size_t kMostBytesBefore = 3;
+  if (bytes.substr(0, 64).find("version https://git-lfs") <= kMostBytesBefore)
+    refuse("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
 }
 
 void refuse_pickles_and_archives(std::string_view bytes) {
@@ -92,43 +98,68 @@ void refuse_pickles_and_archives(std::string_view bytes) {
 // By content where that tells, since names are often wrong.
 StoredTensor parse_file(const std::string& path, std::string_view bytes,
                         const std::optional<std::string>& rest, const SourceContext& context) {
+  const auto as_raw = [&](const TensorDesc& desc) {
+    if (context.raw_layout.is_given()) note_shared(path, context);
+    return parse_raw(bytes, desc, context.raw_layout, context.name);
+  };
+  const auto refuse_layout = [&] {
+    if (context.raw_layout.is_given())
+      refuse("it is not a raw file, so it takes no pitch or offset");
+  };
+  const auto as_safetensors = [&] {
+    refuse_layout();
+    note_shared(path, context);
+    const Safetensors file(bytes);
+    return file.tensor(pick_name(file.names(), rest, context));
+  };
   if (bytes.starts_with(kNpyMagic)) {
     if (rest)
       refuse("it is a .npy file, which knows its dtype and shape, so nothing may follow its name");
+    refuse_layout();
     return parse_npy(bytes);
   }
   const bool has_safetensors_name = path.ends_with(".safetensors");
   // Raw numbers can look like anything.
   const bool names_raw_type =
       rest && rest->find(':') != std::string::npos && find_dtype(rest->substr(0, rest->find(':')));
-  if (names_raw_type && !has_safetensors_name) return raw_tensor(bytes, read_desc(*rest));
-  if (!rest && context.raw_desc &&
-      bytes.size() == count_elements(context.raw_desc->shape) * size_of(context.raw_desc->dtype) &&
-      !has_safetensors_name && !path.ends_with(".npy"))
-    return raw_tensor(bytes, *context.raw_desc);
+  if (names_raw_type && !has_safetensors_name) return as_raw(read_desc(*rest));
+  if (!rest && context.raw_desc && !has_safetensors_name && !path.ends_with(".npy") &&
+      bytes.size() == count_elements(context.raw_desc->shape) * size_of(context.raw_desc->dtype))
+    return as_raw(*context.raw_desc);
   const bool begins_as_safetensors =
       bytes.size() > 9 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6);
-  if (begins_as_safetensors) return pick_tensor(Safetensors(bytes), rest, context);
+  if (begins_as_safetensors) return as_safetensors();
   if (rest && !has_safetensors_name && rest->find(':') != std::string::npos)
-    return raw_tensor(bytes, read_desc(*rest));
+    return as_raw(read_desc(*rest));
   refuse_pickles_and_archives(bytes);
-  if (has_safetensors_name) return pick_tensor(Safetensors(bytes), rest, context);
+  if (has_safetensors_name) return as_safetensors();
   if (path.ends_with(".npy")) return parse_npy(bytes);
-  if (!rest && context.raw_desc) return raw_tensor(bytes, *context.raw_desc);
+  if (!rest && context.raw_desc) return as_raw(*context.raw_desc);
   refuse("it is neither .npy nor safetensors; for raw data add the dtype and shape, as in ", path,
-         ":float16:8x4096");
+         ":float16:8x4096, or give --shape and --dtype");
 }
 
 // Where it lies in the mapping, unless the library cannot read it there.
 Operand load_file(const std::string& path, const std::optional<std::string>& rest,
                   const SourceContext& context) {
   const auto file = std::make_shared<const MappedFile>(path);
+  refuse_git_lfs_pointer(file->bytes());
+  if (is_shard_index(path) && file->bytes().substr(0, 64).find('{') != std::string_view::npos) {
+    const ShardIndex index(path, file->bytes());
+    note_shared(path, context);
+    for (const auto& [name, shard] : index.shards) note_shared(shard, context);
+    const std::string name = pick_name(index.names(), rest, context);
+    const std::string& shard = index.shards.at(name);
+    if (is_shard_index(shard)) refuse("the shard of ", excerpt(name), " is another index");
+    return concerning(concat("shard ", excerpt(shard)),
+                      [&] { return load_file(shard, name, context); });
+  }
   const auto [desc, bytes, is_big_endian] = parse_file(path, file->bytes(), rest, context);
   const std::size_t size = size_of(desc.dtype);
   if (bytes.empty() || !context.needs_data) return {{nullptr, desc}, nullptr};
   if (!is_big_endian && (reinterpret_cast<std::uintptr_t>(bytes.data()) & (size - 1)) == 0)
     return {{static_cast<const void*>(bytes.data()), desc}, file};
-  Tensor copy(desc.dtype, desc.shape);
+  Tensor copy(DType::uint8, shape_for_bytes(bytes.size()));
   auto* first = static_cast<char*>(copy.data());
   std::memcpy(first, bytes.data(), bytes.size());
   for (std::size_t at = 0; is_big_endian && at < bytes.size(); at += size)
@@ -136,13 +167,6 @@ Operand load_file(const std::string& path, const std::optional<std::string>& res
   Operand operand(std::move(copy));
   operand.view.desc = desc;
   return operand;
-}
-
-// SplitMix64's last step.
-std::uint64_t mix(std::uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
-  return bits ^ (bits >> 31);
 }
 
 }  // namespace
@@ -165,6 +189,8 @@ Operand load(const std::string& text, const SourceContext& context) {
     if (!path.empty())
       return load_file(
           path, path == text ? std::nullopt : std::optional(text.substr(path.size() + 1)), context);
+    if (context.raw_layout.is_given() && (text.starts_with(kRandom) || text.starts_with(kValues)))
+      refuse("it is not a raw file, so it takes no pitch or offset");
     if (text.starts_with(kRandom))
       return random_operand(read_desc(text.substr(kRandom.size())), context);
     if (text.starts_with(kValues)) return read_values(text.substr(kValues.size()));
@@ -177,15 +203,28 @@ Operand load(const std::string& text, const SourceContext& context) {
 
 Operand random_operand(const TensorDesc& desc, const SourceContext& context) {
   if (!context.needs_data) return {{nullptr, desc}, nullptr};
-  constexpr std::uint64_t kStep = 0x9E3779B97F4A7C15;
-  std::uint64_t state = mix(context.seed);
-  for (const unsigned char letter : context.name) state = mix(state + letter);
-  const float scale = is_integer(desc.dtype) && desc.dtype != DType::boolean ? 100 : 1;
-  Tensor numbers(DType::float32, desc.shape);
-  for (float& number : numbers.values<float>())
-    number = scale * (static_cast<float>(mix(state += kStep) >> 40) * 0x1p-23F - 1);
-  if (!is_integer(desc.dtype)) return Operand(cast(numbers, desc.dtype));
-  return Operand(cast(cast(numbers, DType::int8, {.mode = CastMode::floor}), desc.dtype));
+  return Operand(random_tensor(desc, context.name, context.seed, context.data_kind));
+}
+
+std::optional<std::string> find_in(const std::string& place, const std::string& name) {
+  namespace fs = std::filesystem;
+  if (!fs::is_directory(place)) {
+    const Names names = concerning(place, [&] {
+      const MappedFile file(place);
+      refuse_git_lfs_pointer(file.bytes());
+      return is_shard_index(place) ? ShardIndex(place, file.bytes()).names()
+                                   : Safetensors(file.bytes()).names();
+    });
+    return std::ranges::count(names, name) == 1 ? std::optional(concat(place, ":", name))
+                                                : std::nullopt;
+  }
+  const fs::path npy = fs::path(place) / (name + ".npy");
+  const fs::path raw = fs::path(place) / (name + ".bin");
+  if (fs::exists(npy) && fs::exists(raw))
+    refuse(place, " has both ", name, ".npy and ", name, ".bin; pick one with ", name, "=FILE");
+  return fs::exists(npy)   ? npy.string()
+         : fs::exists(raw) ? std::optional(raw.string())
+                           : std::nullopt;
 }
 
 }  // namespace normfuse::cli

@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "normfuse/tensor.h"
+#include "files/raw.h"
+#include "random_data.h"
 
 namespace normfuse::cli {
 
@@ -32,6 +34,10 @@ struct SourceContext {
   bool needs_data = true;
   /// What a raw file is if the text does not say.
   std::optional<TensorDesc> raw_desc{};
+  RawLayout raw_layout{};
+  DataKind data_kind = DataKind::uniform;
+  /// Gets the files that hold more than the tensor.
+  std::vector<std::string>* shared_files = nullptr;
 };
 
 /// `text` is FILE, FILE:TENSOR, FILE:DTYPE:SHAPE, random:DTYPE:SHAPE or values:DTYPE:NUMBERS.
@@ -39,7 +45,10 @@ Operand load(const std::string& text, const SourceContext& context);
 
 bool is_random(const std::string& text);
 
-/// Uniform in [-1, 1), or in [-100, 100) for integers, then cast. The same on every machine.
 Operand random_operand(const TensorDesc& desc, const SourceContext& context);
+
+/// The text for `load` of the tensor of that name in a folder, a safetensors file or an index, if
+/// any.
+std::optional<std::string> find_in(const std::string& place, const std::string& name);
 
 }  // namespace normfuse::cli

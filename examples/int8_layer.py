@@ -22,7 +22,9 @@ TEXT = "The speed of a memory-bound kernel is set by the bytes that it moves, so
 def inputs_of_norm(name: str, index: int, tokens: int) -> tuple[Any, Tensor, Tensor]:
     """A layer of a Llama-like model, and the residual and update that meet before its MLP."""
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
-    ids = transformers.AutoTokenizer.from_pretrained(name)(TEXT * (tokens // 16 + 1)).input_ids[:tokens]
+    ids = transformers.AutoTokenizer.from_pretrained(name)(TEXT * (tokens // 16 + 1)).input_ids[
+        :tokens
+    ]
     layer, seen = model.model.layers[index], []
     layer.input_layernorm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0]))
     layer.self_attn.register_forward_hook(lambda _, __, outputs: seen.append(outputs[0][0]))

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <tuple>
+
+#include "files/json_text.h"
 
 namespace normfuse::cli {
 namespace {
@@ -13,7 +14,6 @@ using Json = nlohmann::json;
 constexpr std::size_t kLengthBytes = 8;
 // Room for some 100,000 tensors. The format allows more, which would take gigabytes to parse.
 constexpr std::size_t kMostJsonBytes = 16 << 20;
-constexpr int kMostDepth = 8;
 
 using TypeName = std::pair<std::string_view, DType>;
 constexpr std::array kTypeNames{TypeName{"F64", DType::float64},
@@ -32,26 +32,6 @@ constexpr std::array kTypeNames{TypeName{"F64", DType::float64},
 DType dtype_named(std::string_view name) {
   const auto* found = std::ranges::find(kTypeNames, name, &TypeName::first);
   return found != kTypeNames.end() ? found->second : DType::none;
-}
-
-// The parser has no such limit, and spends some hundred bytes on each bracket.
-void check_depth(std::string_view text) {
-  int depth = 0;
-  bool is_in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') is_in_string = !is_in_string;
-    if (is_in_string && text[i] == '\\') ++i;
-    if (is_in_string) continue;
-    depth += text[i] == '[' || text[i] == '{' ? 1 : text[i] == ']' || text[i] == '}' ? -1 : 0;
-    if (depth > kMostDepth) refuse("its header is nested more than ", kMostDepth, " deep");
-  }
-}
-
-Json parse_header(std::string_view text) {
-  check_depth(text);
-  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) refuse("its header is damaged: it is not a JSON object");
-  return header;
 }
 
 std::vector<std::uint64_t> numbers_in(const Json& entry, const char* key) {
@@ -74,8 +54,9 @@ Safetensors::Safetensors(std::string_view file) {
   if (header_bytes > file.size() - kLengthBytes)
     refuse("it is truncated: the file ends inside its header");
   const std::string_view data = file.substr(kLengthBytes + header_bytes);
-  const Json header = parse_header(file.substr(kLengthBytes, header_bytes));
+  const Json header = parse_object("its header", file.substr(kLengthBytes, header_bytes));
 
+  if (header.contains("__metadata__")) metadata_ = header.at("__metadata__").dump();
   std::vector<std::tuple<std::uint64_t, std::uint64_t, std::string_view>> ranges;
   for (auto item = header.begin(); item != header.end(); ++item) {
     if (item.key() == "__metadata__") continue;
@@ -106,6 +87,7 @@ Safetensors::Safetensors(std::string_view file) {
       refuse("tensor ", excerpt(name), ": it starts at ", first,
              ", but the data before it ends at ", covered);
     covered = last;
+    order_.emplace_back(name);
   }
   if (covered != data.size())
     refuse("it has ", data.size(), " bytes of data, but its tensors have ", covered);
@@ -128,19 +110,38 @@ StoredTensor Safetensors::tensor(const std::string& name) const {
   });
 }
 
-std::string safetensors_header(const std::vector<std::pair<std::string, TensorDesc>>& tensors) {
+void Safetensors::put(const std::string& name, const TensorDesc& desc, std::string_view bytes) {
+  entries_[name] = {
+      std::string(std::ranges::find(kTypeNames, desc.dtype, &TypeName::second)->first),
+      {desc.shape.begin(), desc.shape.end()},
+      bytes};
+  std::erase(order_, name);
+  order_.push_back(name);
+}
+
+FileContents Safetensors::contents(const std::filesystem::path& path) const {
+  // The widest elements first, so that all are aligned.
+  std::vector<std::string> order = order_;
+  std::ranges::stable_sort(order, std::greater(), [&](const std::string& name) {
+    const Entry& entry = entries_.at(name);
+    const std::uint64_t count = bytes_needed(entry.shape, DType::uint8).value_or(0);
+    return count != 0 ? entry.bytes.size() / count : size_of(dtype_named(entry.dtype));
+  });
+  FileContents file{path, "", {}};
   Json header = Json::object();
+  if (!metadata_.empty()) header["__metadata__"] = Json::parse(metadata_);
   std::uint64_t start = 0;
-  for (const auto& [name, desc] : tensors) {
-    const std::uint64_t end = start + count_elements(desc.shape) * size_of(desc.dtype);
-    header[name] = {{"dtype", std::ranges::find(kTypeNames, desc.dtype, &TypeName::second)->first},
-                    {"shape", std::vector(desc.shape.begin(), desc.shape.end())},
-                    {"data_offsets", {start, end}}};
-    start = end;
+  for (const std::string& name : order) {
+    const auto& [dtype, shape, bytes] = entries_.at(name);
+    header[name] = {
+        {"dtype", dtype}, {"shape", shape}, {"data_offsets", {start, start + bytes.size()}}};
+    start += bytes.size();
+    file.data.push_back(bytes);
   }
   std::string text = header.dump();
   text.append((0 - text.size()) % kLengthBytes, ' ');
-  return to_little_endian(text.size(), kLengthBytes) + text;
+  file.header = to_little_endian(text.size(), kLengthBytes) + text;
+  return file;
 }
 
 }  // namespace normfuse::cli

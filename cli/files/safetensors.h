@@ -3,21 +3,26 @@
 
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "files/stored_tensor.h"
+#include "files/whole_files.h"
 
 namespace normfuse::cli {
 
-/// A file's header, checked against the file, which must outlive it.
+/// A file's header, checked against the file. That and all other bytes must outlive it.
 class Safetensors {
  public:
+  Safetensors() = default;
   explicit Safetensors(std::string_view file);
 
   std::vector<std::string> names() const;
   /// Only now is a dtype or a shape that the library lacks an Error.
   StoredTensor tensor(const std::string& name) const;
+
+  /// Adds a row-major tensor, in place of any that has its name.
+  void put(const std::string& name, const TensorDesc& desc, std::string_view bytes);
+  FileContents contents(const std::filesystem::path& path) const;
 
  private:
   struct Entry {
@@ -27,9 +32,10 @@ class Safetensors {
   };
 
   std::map<std::string, Entry> entries_;
+  /// As the data lies.
+  std::vector<std::string> order_;
+  /// As JSON, or empty.
+  std::string metadata_;
 };
-
-/// What goes before the elements of these row-major tensors, in this order.
-std::string safetensors_header(const std::vector<std::pair<std::string, TensorDesc>>& tensors);
 
 }  // namespace normfuse::cli

@@ -12,7 +12,7 @@
 
 namespace normfuse::cli {
 
-/// A tensor as it lies in a file. `bytes` are exactly its elements, at any alignment.
+/// A tensor as it lies in a file. `bytes` run from its first element to its last, at any alignment.
 struct StoredTensor {
   TensorDesc desc;
   std::string_view bytes;

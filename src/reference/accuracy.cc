@@ -11,6 +11,14 @@ namespace normfuse::reference {
 void Expected::add_rounded(DType dtype, double exact, int ulps) {
   const double rounded = round_to(dtype, exact);
   add(rounded, std::isfinite(rounded) && exact != 0 ? ulps * spacing(dtype, rounded) : 0);
+  unrounded.back() = {exact,
+                      ulps > 0 && std::isfinite(exact) ? kFloat32Bound * std::abs(exact) : 0};
+}
+
+void Expected::loosen_last(double more) {
+  if (!std::isfinite(values.back() + more)) return;
+  tolerances.back() += more;
+  unrounded.back().error += more;
 }
 
 void Expected::add_exact(long double value) {
@@ -48,6 +56,7 @@ void Expected::add_from_terms(DType dtype, double exact, double magnitudes) {
   if (!std::isfinite(rounded)) return add(rounded, 0);
   const double error = 0x1p-20 * magnitudes;
   add(exact, error + std::max(spacing(dtype, std::abs(exact) + error) / 2, 0x1p-149));
+  if (dtype != DType::float32) unrounded.back().error = error;
 }
 
 Comparison compare(const ConstTensorView& result, const Expected& expected) {

@@ -10,11 +10,20 @@
 
 namespace normfuse::reference {
 
+inline constexpr double kFloat32Bound = 0x1p-20;
+
+/// A right value, and how far from it a kernel's may be.
+struct Bounded {
+  double value;
+  double error = 0;
+};
+
 /// One output in row-major order: the right values, and how far from each a result may be.
 struct Expected {
   void add(double value, double tolerance) {
     values.push_back(value);
     tolerances.push_back(tolerance);
+    unrounded.push_back({value, tolerance});
   }
   /// `exact`, rounded to the 16-bit `dtype`, give or take `ulps`.
   void add_rounded(DType dtype, double exact, int ulps);
@@ -23,7 +32,7 @@ struct Expected {
   /// `exact` to 2^-20 of `magnitudes`, plus its own rounding to `dtype`.
   void add_from_terms(DType dtype, double exact, double magnitudes);
   /// Lets the last value be off by `more` as well.
-  void loosen_last(double more) { tolerances.back() += more; }
+  void loosen_last(double more);
   /// With no tolerance. An output's values are all added so, or none.
   void add_exact(long double value);
   /// With a range in place of a tolerance. An output's values are all added so, or none.
@@ -35,6 +44,9 @@ struct Expected {
 
   std::vector<double> values;
   std::vector<double> tolerances;
+  /// Each value before its last rounding, where that is known. Its error is what float32 arithmetic
+  /// explains, which is mostly far less than the tolerance.
+  std::vector<Bounded> unrounded;
   /// What float64 loses of an int64. Empty without `add_exact`.
   std::vector<std::int16_t> remainders;
   std::vector<std::array<float, 2>> ranges;

@@ -4,21 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "normfuse/norms.h"
 #include "reference/accuracy.h"
 #include "reference/numbers.h"
 
 namespace normfuse::reference {
-
-inline constexpr double kFloat32Bound = 0x1p-20;
-
-/// A right value, and how far from it a kernel's may be.
-struct Bounded {
-  double value;
-  double error = 0;
-};
 
 inline Bounded times(Bounded a, Bounded b) {
   const double error = std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error;
@@ -40,26 +31,13 @@ inline Bounded rounded(DType dtype, Bounded a) {
                           value - round_to(dtype, a.value - a.error))};
 }
 
-inline Bounded reciprocal_root(const std::vector<Bounded>& row, double epsilon) {
-  double squares = 0;
-  double errors = 0;
-  for (const Bounded v : row) {
-    squares += v.value * v.value;
-    errors += v.error * v.error;
-  }
-  const double radicand = squares / double(row.size()) + round_to(DType::float32, epsilon);
-  const double rstd = 1 / std::sqrt(radicand);
-  const double error = rstd * std::sqrt(errors / double(row.size()) / radicand);
-  return {rstd, std::isfinite(error) ? error : 0};
-}
-
 inline void add_result(Expected& y, DType dtype, Bounded result) {
   if (dtype == DType::float32) {
     y.add_float32(result.value);
   } else {
     y.add_rounded(dtype, result.value, 1);
   }
-  if (std::isfinite(y.values.back())) y.loosen_last(result.error);
+  y.loosen_last(result.error);
 }
 
 /// An RMS norm's `v * rstd * gamma`, with the rounding that `llama` has between the two.

@@ -80,7 +80,8 @@ std::vector<Expected> gated_rms_norm(const ConstTensorView& x, const ConstTensor
       const Bounded value{values[first + i]};
       row[i] = is_after ? value : in_float32(times(value, act(i)));
     }
-    const Bounded rstd = reciprocal_root(row, settings.epsilon);
+    const Bounded rstd =
+        statistic_of(row, first / cols, false, settings.epsilon, settings.variation).rstd;
     add_result(out[1], DType::float32, rstd);
     for (std::size_t i = 0; i < cols; ++i) {
       Bounded n = weighed(row[i], rstd, weights[first + i], dtype, settings.rounding);
@@ -110,7 +111,7 @@ std::vector<Expected> gated_rms_norm_grad(const ConstTensorView& dy_in, const Co
       const Sized act = sized_activation(settings.activation, gate[i]);
       const double ungated = dy[i] * x[i] * rstd;
       dgamma[weights.index(i)].add(ungated * act.value, std::abs(ungated) * act.size);
-      const double share = ungated * weights[i] / double(cols);
+      const double share = ungated * weights[i] / settings.variation.divisor_for(cols);
       mean.add(share * act.value, std::abs(share) * act.size);
     }
     if (!std::isfinite(mean.value)) mean.value = std::nan("");
@@ -121,18 +122,20 @@ std::vector<Expected> gated_rms_norm_grad(const ConstTensorView& dy_in, const Co
       const double h = x[i] * rstd;
       const bool is_after = settings.order == GateOrder::after;
       // The gradient of what the gate multiplies by, over h.
-      const Sized pull = is_after ? Sized{g, std::abs(g)}
-                                  : Sized{g - h * act.value * mean.value,
-                                          std::abs(g) + std::abs(h) * act.size * mean.magnitude};
-      const Sized dh = is_after ? Sized{g * act.value - h * mean.value,
-                                        std::abs(g) * act.size + std::abs(h) * mean.magnitude}
-                                : Sized{pull.value * act.value, pull.size * act.size};
+      const Sized pull =
+          is_after ? Sized{g, std::abs(g)}
+                   : Sized{g - h * act.value * mean.value,
+                           std::abs(g) + std::abs(h) * act.size * mean.weight(settings.variation)};
+      const Sized dh =
+          is_after ? Sized{g * act.value - h * mean.value,
+                           std::abs(g) * act.size + std::abs(h) * mean.weight(settings.variation)}
+                   : Sized{pull.value * act.value, pull.size * act.size};
       out[0].add_from_terms(x_in.desc.dtype, dh.value * rstd, dh.size * std::abs(rstd));
       out[1].add_from_terms(gate_in.desc.dtype, pull.value * h * slope.value,
                             pull.size * std::abs(h) * slope.size);
     }
   }
-  out[2] = expect_totals(dgamma);
+  out[2] = expect_totals(dgamma, settings.variation);
   return out;
 }
 

@@ -41,6 +41,13 @@ Values add_up(const View& x1, const View& x2, const View& bias, Rounding roundin
   return v;
 }
 
+RowStatistic statistic_at(const Values& all, std::size_t first, std::size_t cols, bool is_centred,
+                          const Settings& settings) {
+  std::vector<Bounded> row(cols);
+  for (std::size_t i = 0; i < cols; ++i) row[i] = {all[first + i]};
+  return statistic_of(row, first / cols, is_centred, settings.epsilon, settings.variation);
+}
+
 struct Forward {
   Expected y;
   Expected y_float;
@@ -67,13 +74,14 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
 
   for (std::size_t first = 0; first < all.size(); first += cols) {
     const std::span v(&all[first], cols);
-    double squares = 0;
-    for (const double value : v) squares += value * value;
-    const double rstd = 1 / std::sqrt(squares / double(cols) + to_float32(settings.epsilon));
-    out.rstd.add_float32(rstd);
+    const auto [mean, mean_error, rstd] = statistic_at(all, first, cols, false, settings);
+    out.rstd.add_float32(rstd.value);
+    out.rstd.loosen_last(rstd.error);
 
     for (std::size_t i = 0; i < cols; ++i) {
-      const double h = std::isinf(v[i]) && std::isinf(squares) ? v[i] : v[i] * rstd;
+      const double h =
+          std::isinf(v[i]) && rstd.value == 0 ? v[i] : double(v[i] - mean) * rstd.value;
+      const double from_rstd = std::abs(v[i]) * rstd.error;
       const double weight = weights[first + i];
       const double y = (llama ? round_to(dtype, h) : h) * weight;
       if (y_dtype == DType::float32) {
@@ -81,21 +89,28 @@ Forward rms_norm(const View& x1, const View& x2, const View& gamma, const Settin
       } else {
         out.y.add_rounded(y_dtype, y, llama && y_dtype == dtype ? 2 : 1);
       }
-      // Next to a tie, h may round either way, which a finer y shows in full.
-      if (llama && y_dtype != dtype && std::isfinite(out.y.values.back())) {
-        out.y.loosen_last(std::abs(
-            weight * (round_to(dtype, h * (1 + 0x1p-20)) - round_to(dtype, h * (1 - 0x1p-20)))));
+      const double doubt = kFloat32Bound * std::abs(h) + from_rstd;
+      const double slack =
+          std::abs(weight) *
+          (llama ? round_to(dtype, h + doubt) - round_to(dtype, h - doubt) : from_rstd);
+      // Next to a tie, `llama` may round h either way. A finer y shows that in full.
+      if (!llama || y_dtype != dtype) {
+        out.y.loosen_last(slack);
+      } else if (std::isfinite(slack)) {
+        out.y.unrounded.back().error += slack;
       }
       if (settings.rounding == Rounding::once) {
         out.y_float.add_float32(y);
+        out.y_float.loosen_last(slack);
       } else {
         out.y_float.add(out.y.values.back(), out.y.tolerances.back());
+        out.y_float.unrounded.back() = out.y.unrounded.back();
       }
       // A subnormal intermediate is only good to its own last place.
       if (h != 0 && std::abs(h) < least_normal(normalised_dtype)) {
-        const double slack = spacing(normalised_dtype, h) * std::abs(weight);
-        out.y.loosen_last(slack);
-        out.y_float.loosen_last(slack);
+        const double step = spacing(normalised_dtype, h) * std::abs(weight);
+        out.y.loosen_last(step);
+        out.y_float.loosen_last(step);
       }
     }
   }
@@ -113,25 +128,22 @@ Forward layer_norm(const View& x1, const View& x2, const View& gamma, const View
 
   for (std::size_t first = 0; first < all.size(); first += cols) {
     const std::span v(&all[first], cols);
-    long double sum = 0;
     double magnitudes = 0;
-    for (const double value : v) {
-      sum += value;
-      magnitudes += std::abs(value);
-    }
-    const long double mean = sum / cols;
-    long double squares = 0;
-    for (const double value : v) squares += (value - mean) * (value - mean);
-    const double rstd = 1 / std::sqrt(double(squares / cols) + to_float32(settings.epsilon));
+    for (const double value : v) magnitudes += std::abs(value);
+    const auto [mean, mean_error, rstd] = statistic_at(all, first, cols, true, settings);
     out.mean.add_from_terms(DType::float32, double(mean), magnitudes / double(cols));
-    out.rstd.add_float32(rstd);
+    out.mean.loosen_last(mean_error);
+    out.rstd.add_float32(rstd.value);
+    out.rstd.loosen_last(rstd.error);
 
     for (std::size_t i = 0; i < cols; ++i) {
-      const double h = double(v[i] - mean) * rstd;
+      const double h = double(v[i] - mean) * rstd.value;
       const double weight = weights[first + i];
       const double shift = shifts[first + i];
       out.y.add_from_terms(settings.dtype.value_or(dtype_of_sum(x1, x2)), h * weight + shift,
                            std::max(1.0, std::abs(h)) * std::abs(weight) + std::abs(shift));
+      out.y.loosen_last(std::abs(weight) *
+                        (std::abs(double(v[i] - mean)) * rstd.error + mean_error * rstd.value));
     }
   }
   return out;
@@ -149,6 +161,7 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
   const Values rstd = read(rstd_in);
   const Values mean = read_or(mean_in, rstd.size(), 0);
   const Values dresidual = read_or(dresidual_in, x.size(), 0);
+  const Variation& variation = settings.variation;
   const bool centred = mean_in.desc.dtype != DType::none;
 
   std::vector<Expected> out(3);
@@ -161,21 +174,22 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
     Total mean_g;
     Total mean_gh;
     for (std::size_t i = 0; i < cols; ++i) {
-      if (centred) mean_g.add(g(i) / double(cols));
-      mean_gh.add(g(i) * h(i) / double(cols));
+      if (centred) mean_g.add(g(i) / variation.divisor_for(cols));
+      mean_gh.add(g(i) * h(i) / variation.divisor_for(cols));
       dgamma[weights.index(first + i)].add(dy[first + i] * h(i));
       dbeta[weights.index(first + i)].add(dy[first + i]);
     }
     for (std::size_t i = 0; i < cols; ++i) {
       const double dx = (g(i) - mean_g.value - h(i) * mean_gh.value) * rstd[row];
-      const double terms = std::abs(g(i)) + mean_g.magnitude + std::abs(h(i)) * mean_gh.magnitude;
+      const double terms =
+          std::abs(g(i)) + mean_g.weight(variation) + std::abs(h(i)) * mean_gh.weight(variation);
       out[0].add_from_terms(x_in.desc.dtype,
                             std::isfinite(mean_gh.value) ? dx + dresidual[first + i] : std::nan(""),
                             terms * std::abs(rstd[row]) + std::abs(dresidual[first + i]));
     }
   }
-  out[1] = expect_totals(dgamma);
-  out[2] = expect_totals(dbeta);
+  out[1] = expect_totals(dgamma, variation);
+  out[2] = expect_totals(dbeta, variation);
   if (!centred) out.pop_back();
   return out;
 }

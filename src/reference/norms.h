@@ -7,7 +7,7 @@
 #include "normfuse/gates.h"
 #include "normfuse/list_view.h"
 #include "normfuse/rope.h"
-#include "reference/accuracy.h"
+#include "reference/statistics.h"
 
 namespace normfuse::reference {
 
@@ -32,6 +32,7 @@ struct Settings {
   /// A kernel's scales, if they are known. Each that is within its bound is the one that the codes
   /// are held to.
   std::vector<double> found_scales{};
+  Variation variation{};
 };
 
 /// The outputs of any operator on rows but LayerNormWithStride, which is LayerNorm of a view. The

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "normfuse/tensor.h"
+#include "normfuse/elementwise.h"
 
 namespace normfuse::reference {
 
@@ -18,6 +18,18 @@ double least_normal(DType dtype);
 
 /// To nearest, ties to even; Inf on overflow, or NaN if there is none.
 double round_to(DType dtype, double value);
+
+/// The same to a whole number.
+double round_to_whole(double value);
+
+/// While it lives, this thread rounds in that mode to whole numbers and to 16 bits or fewer, as a
+/// faulty kernel might.
+class Misrounding {
+ public:
+  explicit Misrounding(CastMode mode);
+  Misrounding(const Misrounding&) = delete;
+  ~Misrounding();
+};
 
 double decode(DType dtype, std::uint32_t bits);
 

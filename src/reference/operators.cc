@@ -72,7 +72,7 @@ std::vector<ConstTensorView> strided_inputs(Views inputs) {
 }  // namespace
 
 std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<TensorDesc> outputs,
-                                    const Attributes& attributes,
+                                    const Attributes& attributes, const Variation& variation,
                                     const ConstTensorView& found_scales) {
   if (op == "Cast") return {cast_all(inputs[0], outputs[0].dtype, attributes)};
   if (op == "TransData") return {move_all(inputs[0], outputs[0], attributes)};
@@ -95,7 +95,8 @@ std::vector<Expected> evaluate_call(std::string_view op, Views inputs, ListView<
                           choice_of<Rounding>(attributes, "rope_rounding"),
                           outputs[0].dtype,
                           value_or<std::int64_t>(attributes, "group", 0),
-                          read(found_scales)};
+                          read(found_scales),
+                          variation};
   if (op == "LayerNormWithStride") return evaluate("LayerNorm", strided_inputs(inputs), settings);
   return evaluate(op, inputs, settings);
 }

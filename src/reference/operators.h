@@ -5,7 +5,7 @@
 
 #include "normfuse/attributes.h"
 #include "normfuse/list_view.h"
-#include "reference/accuracy.h"
+#include "reference/statistics.h"
 
 namespace normfuse::reference {
 
@@ -13,6 +13,7 @@ namespace normfuse::reference {
 /// that have defaults, with floats as doubles. `found_scales` is as in Settings.
 std::vector<Expected> evaluate_call(std::string_view op, ListView<ConstTensorView> inputs,
                                     ListView<TensorDesc> outputs, const Attributes& attributes,
+                                    const Variation& variation = {},
                                     const ConstTensorView& found_scales = {});
 
 }  // namespace normfuse::reference

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "normfuse/quantize.h"
 #include "reference/bounded.h"
 
 namespace normfuse::reference {
@@ -17,7 +18,7 @@ double largest_code(DType dtype) {
 double code_of(DType dtype, double quotient) {
   const double most = largest_code(dtype);
   if (dtype != DType::int8) return round_to(dtype, std::clamp(quotient, -most, most));
-  return std::isnan(quotient) ? 0 : std::nearbyint(std::clamp(quotient, -128.0, most)) + 0;
+  return std::isnan(quotient) ? 0 : round_to_whole(std::clamp(quotient, -128.0, most)) + 0;
 }
 
 // A right value, and the two ends of what a kernel's may be.
@@ -32,7 +33,7 @@ struct Spread {
   double other_end = value;
 };
 
-Spread scale_of(std::span<const Spread> group, DType dtype) {
+Spread scale_of(const std::vector<Spread>& group, DType dtype) {
   Spread largest{0};
   for (const auto& [value, a, b] : group) {
     if (!std::isfinite(value)) return {std::nan("")};
@@ -44,19 +45,47 @@ Spread scale_of(std::span<const Spread> group, DType dtype) {
       [&](double most) { return std::max(in_single(most / largest_code(dtype)), 0x1p-126); });
 }
 
-void add_code(Expected& q, DType dtype, const Spread& v, const Spread& scale, double zero_point) {
-  const auto code = [&](double value, double divisor) {
-    return code_of(dtype, in_single(in_single(value / divisor) + zero_point));
+Spread quotient_of(const Spread& v, const Spread& scale, double zero_point) {
+  const auto quotient = [&](double value, double divisor) {
+    return in_single(in_single(value / divisor) + zero_point);
   };
-  const double right = code(v.value, scale.value);
+  const double right = quotient(v.value, scale.value);
   const auto is_less = [](double a, double b) {
     return a < b || (a == b && std::signbit(a) && !std::signbit(b));
   };
   const auto [least, most] =
-      std::minmax({right, code(v.one_end, scale.one_end), code(v.one_end, scale.other_end),
-                   code(v.other_end, scale.one_end), code(v.other_end, scale.other_end)},
+      std::minmax({right, quotient(v.one_end, scale.one_end), quotient(v.one_end, scale.other_end),
+                   quotient(v.other_end, scale.one_end), quotient(v.other_end, scale.other_end)},
                   is_less);
-  q.add_between(right, least, most);
+  return {right, least, most};
+}
+
+// What the promise allows, and what float32 arithmetic explains.
+struct Spreads {
+  Spread wide;
+  Spread sharp;
+};
+
+void add_spreads(Expected& to, const Spreads& spreads) {
+  const auto& [wide, sharp] = spreads;
+  to.add_between(wide.value, wide.one_end, wide.other_end);
+  to.unrounded.back() = {(sharp.one_end + sharp.other_end) / 2,
+                         (sharp.other_end - sharp.one_end) / 2};
+}
+
+void add_code(Expected& q, DType dtype, const Spreads& v, const Spreads& scale, double zero_point) {
+  const double most = largest_code(dtype);
+  const double least = dtype == DType::int8 ? -128 : -most;
+  add_spreads(q, {quotient_of(v.wide, scale.wide, zero_point).map([&](double each) {
+                    return code_of(dtype, each);
+                  }),
+                  quotient_of(v.sharp, scale.sharp, zero_point).map([&](double each) {
+                    return std::clamp(each, least, most);
+                  })});
+}
+
+Spread around(Bounded v) {
+  return v.error > 0 ? Spread{v.value, v.value - v.error, v.value + v.error} : Spread{v.value};
 }
 
 std::vector<double> spread_or(const ConstTensorView& tensor, const Dims& shape, double absent) {
@@ -72,45 +101,45 @@ Expected shifted(const Expected& weighed, const std::vector<double>& beta, DType
   return y;
 }
 
-}  // namespace
-
-std::vector<Expected> quantise(const Expected& values, const Dims& shape,
+// q and scale, for values of that dtype and shape.
+std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& shape,
                                const Calibration& calibration, const Settings& settings) {
   const std::vector<double> smooth = spread_or(calibration.smooth, shape, 1);
   const std::vector<double> fixed = spread_or(calibration.fixed_scale, shape, 1);
   const std::vector<double> zero_points = spread_or(calibration.zero_point, shape, -0.0);
+  const bool is_fixed = calibration.fixed_scale.desc.dtype != DType::none;
   const std::size_t cols = settings.group != 0 ? settings.group : shape[shape.size() - 1];
   std::vector<Expected> out(2);
-  Expected& q = out[0];
-  std::vector<Spread> group(values.values.empty() ? 0 : cols);
+  std::vector<Spread> wide(values.values.empty() ? 0 : cols);
+  std::vector<Spread> sharp(wide);
   for (std::size_t first = 0; first < values.values.size(); first += cols) {
     for (std::size_t i = first; i < first + cols; ++i) {
-      const double value = values.values[i];
-      const double error = values.tolerances[i];
-      const Spread y = error > 0 ? Spread{value, value - error, value + error} : Spread{value};
-      group[i - first] =
-          y.map([&](double v) { return in_single(in_single(v) * smooth[i % smooth.size()]); });
+      const auto smoothed = [&](double v) {
+        return in_single(in_single(v) * smooth[i % smooth.size()]);
+      };
+      wide[i - first] = around({values.values[i], values.tolerances[i]}).map(smoothed);
+      sharp[i - first] =
+          around(values.unrounded[i]).map([&](double v) { return smoothed(round_to(dtype, v)); });
     }
-    if (calibration.fixed_scale.desc.dtype != DType::none) {
-      for (std::size_t i = first; i < first + cols; ++i) {
-        add_code(q, settings.codes, group[i - first], {fixed[i]},
+    Spreads scale{scale_of(wide, settings.codes), scale_of(sharp, settings.codes)};
+    const std::size_t index = first / cols;
+    if (!is_fixed) add_spreads(out[1], scale);
+    if (index < settings.found_scales.size() && out[1].admits(index, settings.found_scales[index]))
+      scale = {{settings.found_scales[index]}, {settings.found_scales[index]}};
+    for (std::size_t i = first; i < first + cols; ++i) {
+      if (is_fixed) scale = {{fixed[i]}, {fixed[i]}};
+      if (!is_fixed && std::isnan(scale.wide.value)) {
+        out[0].add_between(0, 0, 0);
+      } else {
+        add_code(out[0], settings.codes, {wide[i - first], sharp[i - first]}, scale,
                  in_single(zero_points[i % zero_points.size()]));
       }
-      continue;
-    }
-    Spread scale = scale_of(group, settings.codes);
-    out[1].add_between(scale.value, scale.one_end, scale.other_end);
-    const std::size_t index = first / cols;
-    if (index < settings.found_scales.size() && out[1].admits(index, settings.found_scales[index]))
-      scale = {settings.found_scales[index]};
-    for (const Spread& v : group) {
-      std::isnan(scale.value) ? q.add_between(0, 0, 0)
-                              : add_code(q, settings.codes, v, scale, -0.0);
     }
   }
-  q.is_nearly_always_equal = !settings.found_scales.empty() || out[1].values.empty();
   return out;
 }
+
+}  // namespace
 
 std::vector<Expected> evaluate_quantised(std::string_view op, ListView<ConstTensorView> in,
                                          const Settings& settings) {
@@ -121,7 +150,7 @@ std::vector<Expected> evaluate_quantised(std::string_view op, ListView<ConstTens
     const std::vector<double> x = read(in[0]);
     Expected exact;
     for (const double value : x) exact.add(value, 0);
-    return quantise(exact, shape, calibration, settings);
+    return quantise(exact, DType::float32, shape, calibration, settings);
   }
 
   const bool is_mixed = op == "AddRmsNormQuant" && in[0].desc.dtype != in[1].desc.dtype;
@@ -136,8 +165,7 @@ std::vector<Expected> evaluate_quantised(std::string_view op, ListView<ConstTens
   std::vector<Expected> part = evaluate(op.substr(0, op.rfind("Quant")), inputs, of_part);
   if (has_beta) part[0] = shifted(part[0], broadcast(beta, shape), dtype);
 
-  std::vector<Expected> out = quantise(part[0], shape, calibration, settings);
-  out[0].is_nearly_always_equal &= part[0].is_nearly_always_equal;
+  std::vector<Expected> out = quantise(part[0], dtype, shape, calibration, settings);
   if (op == "AddRmsNormQuant") out.push_back(std::move(part.back()));
   return out;
 }

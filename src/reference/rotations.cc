@@ -113,7 +113,8 @@ std::vector<Expected> rms_norm_rope(const ConstTensorView& x, const ConstTensorV
   std::vector<Bounded> row(weights.cols);
   for (std::size_t first = 0; first < values.size(); first += row.size()) {
     for (std::size_t i = 0; i < row.size(); ++i) row[i] = {values[first + i]};
-    const Bounded rstd = reciprocal_root(row, settings.epsilon);
+    const Bounded rstd =
+        statistic_of(row, first / row.size(), false, settings.epsilon, settings.variation).rstd;
     add_result(out[1], DType::float32, rstd);
     for (std::size_t i = 0; i < row.size(); ++i) {
       normalised.push_back(rounded(

@@ -25,10 +25,10 @@ Weights::Weights(const ConstTensorView& tensor, const Dims& x, std::size_t axes,
     weight = round_to(DType::float32, weight + round_to(DType::float32, offset));
 }
 
-Expected expect_totals(const std::vector<Total>& totals) {
+Expected expect_totals(const std::vector<Total>& totals, const Variation& variation) {
   Expected expected;
   for (const Total& total : totals)
-    expected.add_from_terms(DType::float32, total.value, total.magnitude);
+    expected.add_from_terms(DType::float32, total.value, total.weight(variation));
   return expected;
 }
 

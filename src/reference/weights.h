@@ -35,13 +35,19 @@ struct Total {
   void add(double term, double size) {
     value += term;
     magnitude += size;
+    ++terms;
+  }
+  /// The magnitude of which 2^-20 is the sum's error.
+  double weight(const Variation& variation) const {
+    return magnitude * (1 + variation.order_error(terms) / kFloat32Bound);
   }
 
   double value = 0;
   double magnitude = 0;
+  std::size_t terms = 0;
 };
 
 /// For float32 sums over the rows.
-Expected expect_totals(const std::vector<Total>& totals);
+Expected expect_totals(const std::vector<Total>& totals, const Variation& variation);
 
 }  // namespace normfuse::reference

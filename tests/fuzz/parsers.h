@@ -36,19 +36,21 @@ inline bool try_npy(std::string_view file) {
 
 inline bool try_safetensors(std::string_view file) {
   std::vector<std::pair<std::string, TensorDesc>> descs;
-  std::string data;
+  std::string rewritten;
   try {
-    const cli::Safetensors parsed(file);
+    cli::Safetensors parsed(file);
     for (const std::string& name : parsed.names()) {
       const cli::StoredTensor tensor = parsed.tensor(name);
       require_inside(tensor, file);
       descs.emplace_back(name, tensor.desc);
-      data += tensor.bytes;
+      parsed.put(name, tensor.desc, tensor.bytes);
     }
+    const cli::FileContents contents = parsed.contents("");
+    rewritten = contents.header;
+    for (const std::string_view bytes : contents.data) rewritten += bytes;
   } catch (const Error&) {
     return false;
   }
-  const std::string rewritten = cli::safetensors_header(descs) + data;
   const cli::Safetensors again(rewritten);
   for (const auto& [name, desc] : descs) require(again.tensor(name).desc == desc);
   return true;

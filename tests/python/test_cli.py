@@ -180,11 +180,14 @@ def test_a_large_sample_must_be_nearly_all_equal(cli):
     assert (found["beyond_tolerance"], found["too_many_unequal"]) == (0, True)
 
 
-def test_a_small_sample_gets_a_note_instead(cli):
+def test_a_small_sample_may_have_a_few_unequal_elements_but_no_row_of_them(cli):
     y2 = device_dump("unfused")["y2"]
+    y2.view(np.uint16)[3, 5] += 1
+    np.save("y2.npy", y2)
+    assert cli.json(f"{CHECK} y2=y2.npy")["findings"] == []
     y2.view(np.uint16)[0] += 1
     np.save("y2.npy", y2)
-    assert "counts only from 256 rows" in cli(f"{CHECK} y2=y2.npy")
+    assert "no order of summation explains" in cli(f"{CHECK} y2=y2.npy", status=1)
 
 
 def test_y1_must_be_a_16_bit_number(cli):

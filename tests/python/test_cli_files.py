@@ -211,3 +211,97 @@ def test_a_write_that_fails_changes_nothing(cli, out):
     )
     assert out in message
     assert files() == before
+
+
+def test_raw_files_go_out_and_come_in_by_name(cli):
+    made = "AddRmsNorm --shape 3x70 --dtype fp16"
+    cli(f"run {made} --save-inputs -o npy")
+    cli(f"run {made} --save-inputs --raw -o raw")
+    for name in "x1", "gamma", "y", "rstd":
+        assert Path(f"raw/{name}.bin").read_bytes() == np.load(f"npy/{name}.npy").tobytes()
+    cli(f"check {made} --inputs raw --outputs npy")
+    cli("check AddRmsNorm --inputs npy --outputs raw")
+    cli("run Add --inputs npy -o sum.bin")
+    assert Path("sum.bin").read_bytes() == Path("raw/x.bin").read_bytes()
+
+    assert "--shape and --dtype" in cli.refuses("plan AddRmsNorm --inputs raw --shape 3x70")
+    assert "add --raw" in cli.refuses(f"run {made} -o y.bin")
+    assert "format of its own" in cli.refuses(f"run {made} --raw -o a.safetensors")
+    assert "no input of" in cli.refuses("plan Cast x=npy/y.npy dtype=fp32 --inputs .")
+    Path("raw/x2.bin").unlink()
+    assert "x2: it is missing" in cli.refuses(f"plan {made} --inputs raw")
+
+
+def test_a_raw_dump_may_have_a_pitch_and_an_offset(cli):
+    cli("run RmsNorm --shape 3x70 --dtype fp16 --save-inputs -o .")
+    for name, pitch in ("x", 80), ("y", 96), ("rstd", 8):
+        array = np.load(f"{name}.npy")
+        np.pad(array, ((0, 0), (0, pitch - array.shape[1])), constant_values=7).tofile(
+            f"{name}.raw"
+        )
+    call = "check RmsNorm gamma=gamma.npy x=x.raw:fp16:3x70 x.pitch=80"
+    assert "add y.pitch=96" in cli.refuses(f"{call} y=y.raw")
+    cli(f"{call} y=y.raw y.pitch=96 rstd=rstd.raw rstd.pitch=8")
+    Path("y.raw").write_bytes(b"abc" + Path("y.raw").read_bytes()[:-52])
+    cli(f"{call} y=y.raw y.pitch=96 y.offset=3")
+    for words, text in [
+        ("y=y.raw y.pitch=97 y.offset=3", "with that pitch needs"),
+        ("y=y.raw y.pitch=69", "has longer rows"),
+        ("y=y.raw y.pitch=9000000000000000000", "more than any file"),
+        ("y=y.raw y.offset=-1", "must be 0 to"),
+        ("y=y.npy y.offset=0", "not a raw file"),
+        ("y=y.npy rstd.pitch=8", "rstd is not"),
+    ]:
+        assert text in cli.refuses(f"{call} {words}")
+    np.save("y.npy", np.load("y.npy").T)
+    assert "may be transposed" in cli.refuses(f"{call} y=y.npy")
+
+
+def save_shards():
+    Path("model").mkdir()
+    shards = {"a": "model-1.safetensors", "norm.weight": "model-2.safetensors"}
+    for number, (name, shard) in enumerate(shards.items()):
+        safetensors.torch.save_file({name: torch.full([4], float(number))}, f"model/{shard}")
+    index = {"metadata": {"total_size": 32}, "weight_map": shards}
+    Path("model/model.safetensors.index.json").write_text(json.dumps(index, indent=2))
+    return "model/model.safetensors.index.json"
+
+
+def test_a_sharded_checkpoint_is_read_through_its_index(cli):
+    index = save_shards()
+    assert read_through(cli, f"{index}:norm.weight").tolist() == [1] * 4
+    assert 'mean "norm.weight"' in cli.refuses(f"plan RmsNorm x={index}:norm.weigh")
+    Path("model/model-1.safetensors").unlink()
+    assert "model-1.safetensors" in cli.refuses(f"plan RmsNorm x={index}:a")
+    Path("config.json").write_text('{"hidden_size": 4}')
+    assert "no weight_map" in cli.refuses("plan RmsNorm x=config.json")
+
+
+@pytest.mark.parametrize("words", ["x=m.safetensors:gamma", "x=m.npy", "--inputs m.safetensors"])
+def test_a_git_lfs_pointer_is_named(cli, words):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
+    for name in "m.safetensors", "m.npy":
+        Path(name).write_text(pointer)
+    assert "Git LFS" in cli.refuses(f"plan RmsNorm {words}")
+
+
+def test_an_output_file_that_is_an_input_keeps_all_else(cli):
+    tensors = {
+        "gamma": torch.arange(3.0).bfloat16(),
+        "foreign": torch.ones(2, dtype=torch.complex64),
+        "odd": torch.ones(3, dtype=torch.int8),
+    }
+    safetensors.torch.save_file(tensors, "m.safetensors", {"format": "pt", "note": 'é"'})
+    os.symlink("m.safetensors", "link.safetensors")
+    for out in "m.safetensors", "link.safetensors":
+        cli(f"run Cast x=m.safetensors:gamma dtype=float32 -o {out}")
+    with safetensors.safe_open("m.safetensors", "pt") as file:
+        assert file.metadata() == {"format": "pt", "note": 'é"'}
+    wanted = {**tensors, "y": torch.arange(3.0)}
+    torch.testing.assert_close(safetensors.torch.load_file("m.safetensors"), wanted, rtol=0, atol=0)
+
+    cli(f"run Cast x={save_shards()}:a dtype=float16 -o model/model-2.safetensors")
+    assert set(safetensors.torch.load_file("model/model-2.safetensors")) == {"norm.weight", "y"}
+    Path("a.bin").write_bytes(bytes(16))
+    assert "would be lost" in cli.refuses("run Cast x=a.bin:f16:2 x.offset=4 dtype=f32 -o a.bin")
+    assert Path("a.bin").read_bytes() == bytes(16)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -69,8 +70,8 @@ def test_commands_run(blocks, cli):
             continue
         program, command, *arguments = shlex.split(line, comments=True)
         assert program == "normfuse"
-        if "y2=device_y2.bin" in arguments:
-            np.load("golden/y2.npy").tofile("device_y2.bin")
+        if "y=device_y.bin" in arguments:
+            shutil.copy("golden/y.bin", "device_y.bin")
         assert cli(command, *arguments)
 
 

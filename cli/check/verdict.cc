@@ -1,4 +1,4 @@
-#include "verdict.h"
+#include "check/verdict.h"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ Json json_of_value(const Output& output, long double value) {
 }
 
 // `unit` is the key of its error, if that is to be shown.
-Json json_of_element(const Output& output, const std::optional<Finding::Element>& element,
+Json json_of_element(const Output& output, const std::optional<Judgement::Element>& element,
                      const char* unit = nullptr) {
   if (!element) return nullptr;
   Json json{{"at", json_of(position_of(output, element->index))},
@@ -46,10 +46,10 @@ std::string text_of_value(const Output& output, long double value) {
 }  // namespace
 
 void print_as_json(const Verdict& verdict) {
-  const auto& [op, outputs, rounding_asked, matches, unchecked, passes] = verdict;
+  const auto& [op, outputs, rounding_asked, matches, unchecked, findings, passes] = verdict;
   Json json{{"op", op}, {"passed", passes}};
   for (const Output& output : outputs) {
-    const Finding& found = output.finding;
+    const Judgement& found = output.judgement;
     json["outputs"].push_back(
         {{"name", output.name},
          {"passed", found.passes()},
@@ -57,30 +57,34 @@ void print_as_json(const Verdict& verdict) {
          {"absolute", output.tolerance.absolute},
          {"elements", found.elements},
          {"unequal", found.unequal},
-         {"too_many_unequal", found.has_too_many_unequal},
+         {"unexplained", found.astray},
+         {"too_many_unequal", found.has_too_many_astray},
          {"beyond_tolerance", found.beyond_tolerance},
          {"worst_ulp", json_of_element(output, found.worst_ulps, "ulps")},
          {"worst_relative", json_of_element(output, found.worst_relative, "relative")},
          {"first_beyond", json_of_element(output, found.first_beyond)}});
   }
+  json["findings"] = Json::array();
+  for (const auto& [kind, text, evidence] : findings)
+    json["findings"].push_back({{"kind", kind}, {"text", text}, {"evidence", evidence}});
   json["unchecked"] = unchecked;
   json["rounding"] = matches.empty() ? Json() : Json(rounding_asked);
   json["best_roundings"] = best_of(matches);
   json["roundings"] = Json::array();
-  for (const auto& [beyond_tolerance, unequal, rounding] : matches)
+  for (const auto& [beyond_tolerance, unequal, rounding, fits] : matches)
     json["roundings"].push_back(
         {{"name", rounding}, {"beyond_tolerance", beyond_tolerance}, {"unequal", unequal}});
   print_json(json);
 }
 
 void print_as_text(const Verdict& verdict) {
-  const auto& [op, outputs, rounding_asked, matches, unchecked, passes] = verdict;
+  const auto& [op, outputs, rounding_asked, matches, unchecked, findings, passes] = verdict;
   Table table{{"output", "elements", "unequal", "beyond tolerance", "worst ulp", "worst relative",
                "tolerance"}};
   Names notes;
   for (const Output& output : outputs) {
-    const Finding& found = output.finding;
-    const auto cell = [&](const std::optional<Finding::Element>& worst) {
+    const Judgement& found = output.judgement;
+    const auto cell = [&](const std::optional<Judgement::Element>& worst) {
       return worst ? concat(rounded(worst->error), " at ", position_of(output, worst->index)) : "0";
     };
     table.push_back(
@@ -94,21 +98,24 @@ void print_as_text(const Verdict& verdict) {
                              text_of_value(output, first->got), ", but should be ",
                              text_of_value(output, first->wanted), "."));
     }
-    if (found.is_often_unequal) {
-      notes.push_back(concat(
-          output.name, " is unequal in more than the 0.1% that the promise allows",
-          found.has_too_many_unequal ? "."
-                                     : ", but that counts only from 256 rows and 10^6 elements."));
+    if (found.has_too_many_astray && !found.first_beyond) {
+      notes.push_back(concat(output.name,
+                             " is within its bounds, but no order of summation explains ",
+                             found.astray, " of its unequal elements."));
     }
   }
   if (!unchecked.empty())
     notes.push_back(concat("Not given, so not checked: ", join(unchecked, ", "), "."));
-  if (!matches.empty()) {
+  if (!matches.empty() && matches.front().passes) {
     Names counts;
     for (const RoundingMatch& match : matches)
       counts.push_back(concat(match.rounding, " ", match.unequal));
     notes.push_back(concat("It matches rounding=", join(best_of(matches)),
                            " best. Unequal elements: ", join(counts, ", "), "."));
+  }
+  for (const Finding& finding : findings) {
+    notes.push_back(concat(&finding == findings.data() ? "Likeliest cause (" : "Also (",
+                           finding.kind, "): ", finding.text));
   }
   print_table(table);
   print_line();

@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "call.h"
-#include "judge.h"
+#include "check/trial.h"
 
 namespace normfuse::cli {
 
@@ -15,7 +14,7 @@ struct Output {
   std::string name;
   Operand data;
   Tolerance tolerance;
-  Finding finding{};
+  Judgement judgement{};
 };
 
 /// Sums over all outputs, under the promise. The least is the best. Tolerances differ among the
@@ -24,6 +23,7 @@ struct RoundingMatch {
   std::int64_t beyond_tolerance = 0;
   std::int64_t unequal = 0;
   std::string rounding;
+  bool passes = false;
 
   auto score() const { return std::pair(unequal, beyond_tolerance); }
 };
@@ -31,11 +31,12 @@ struct RoundingMatch {
 struct Verdict {
   std::string op;
   std::vector<Output> outputs;
-  std::string rounding_asked;
+  std::string rounding_asked{};
   /// Best first. Empty for an operator that has no roundings.
-  std::vector<RoundingMatch> matches;
-  Names unchecked;
-  bool passes;
+  std::vector<RoundingMatch> matches{};
+  Names unchecked{};
+  std::vector<Finding> findings{};
+  bool passes = true;
 };
 
 void print_as_json(const Verdict& verdict);
