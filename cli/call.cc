@@ -25,7 +25,9 @@ int read_threads(std::string_view typed) {
 Dims shape_for(const Manifest::Port& port, Dims shape) {
   if (shape.empty()) return shape;
   if (port.shape_rule == "one_per_row") shape[shape.size() - 1] = 1;
-  const bool is_row = port.shape_rule == "trailing_axes" || port.shape_rule == "row_or_whole";
+  const bool is_row = port.shape_rule == "trailing_axes" || port.shape_rule == "row_or_whole" ||
+                      port.name == "smooth" || port.name == "fixed_scale" ||
+                      port.name == "zero_point";
   return is_row ? Dims{shape[shape.size() - 1]} : shape;
 }
 

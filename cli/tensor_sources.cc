@@ -136,7 +136,7 @@ StoredTensor parse_file(const std::string& path, std::string_view bytes,
   if (path.ends_with(".npy")) return parse_npy(bytes);
   if (!rest && context.raw_desc) return as_raw(*context.raw_desc);
   refuse("it is neither .npy nor safetensors; for raw data add the dtype and shape, as in ", path,
-         ":float16:8x4096, or give --shape and --dtype");
+         ":float16:8x4096, or give both --shape and --dtype");
 }
 
 // Where it lies in the mapping, unless the library cannot read it there.
@@ -196,6 +196,9 @@ Operand load(const std::string& text, const SourceContext& context) {
     if (text.starts_with(kValues)) return read_values(text.substr(kValues.size()));
     if (find_dtype(text.substr(0, text.find(':'))))
       refuse("there is no such file; for random data write ", kRandom, text);
+    if (text.find_first_not_of("0123456789.eE+-") == std::string::npos &&
+        text.find_first_of("0123456789") != std::string::npos)
+      refuse("there is no such file; for a number write ", kValues, "float32:", text);
     // Opening it tells why it cannot be found.
     return load_file(text, {}, context);
   });

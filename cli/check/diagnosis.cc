@@ -16,6 +16,7 @@ using Guesses = std::vector<Guess>;
 constexpr std::int64_t kLeastGain = 50;
 constexpr std::int64_t kLeastFar = 8;
 constexpr std::int64_t kLeastRowsForPairs = 4;
+constexpr std::int64_t kLeastErrorsForPairs = 8;
 constexpr std::int64_t kMostElementsForPairs = 1 << 20;
 
 bool explains_all(const Outcome& before, const Outcome& after) {
@@ -53,7 +54,8 @@ Guesses best_of(const Trial& trial, const Guesses& guesses, const Outcome& befor
 // A rounding and one more fault, of those that `others(trial)` gives.
 template <class Others>
 Guesses find_pair(const Trial& trial, const Outcome& before, const Others& others) {
-  if (before.astray == 0 || count_elements(trial.output_descs[0].shape) > kMostElementsForPairs)
+  if (before.astray < kLeastErrorsForPairs ||
+      count_elements(trial.output_descs[0].shape) > kMostElementsForPairs)
     return {};
   for (const Guess& rounding : rounding_guesses(trial)) {
     const Trial rounded_so = with(trial, rounding);
@@ -67,7 +69,7 @@ Guesses find_pair(const Trial& trial, const Outcome& before, const Others& other
 Guesses find_exact_faults(const Trial& trial, bool may_have_large_fault = true) {
   const Outcome before = trial.outcome();
   if (before.astray == 0) return {};
-  const Guesses of_arguments = argument_guesses(trial);
+  const Guesses of_arguments = quantiser_guesses(trial) + argument_guesses(trial);
   const Guesses of_statistic = statistic_guesses(trial);
   Guesses found =
       best_of(trial, rounding_guesses(trial) + of_arguments + of_statistic, before, explains_all);
@@ -88,7 +90,10 @@ Guesses find_exact_pair(const Trial& trial) {
 Guesses find_row_faults(const Trial& trial) {
   if (trial.attribute("epsilon") == nullptr) return {};
   const Outcome before = trial.outcome();
-  if (before.astray == 0) return {};
+  // A row's factor would show in its scale.
+  const bool has_right_scale = trial.op->outputs[0].name == "q" && trial.outputs[1].is_given() &&
+                               before.outputs[1].astray == 0;
+  if (before.astray == 0 || has_right_scale) return {};
   const Guesses alone = best_of(trial, {fit_each_row}, before, explains_all);
   return alone.empty()
              ? find_pair(trial, before, [](const Trial&) { return Guesses{fit_each_row}; })

@@ -92,10 +92,11 @@ std::optional<Finding> find_other_layout(const std::string& name, const Values& 
         return std::pair(got[is_late ? i + shift : i], wanted[is_late ? i : i + shift]);
       };
       if (agree(size - shift, shifted, 2 * kLeastProbes) && agree(size - shift, shifted)) {
-        return Finding{"shifted",
-                       concat("The numbers of ", name, " come ", shift, " elements too ",
-                              is_late ? "late." : "early."),
-                       {{"output", name}, {"elements", std::int64_t(shift) * (is_late ? 1 : -1)}}};
+        return Finding{
+            "shifted",
+            concat("The numbers of ", name, " come ", shift,
+                   shift == 1 ? " element too " : " elements too ", is_late ? "late." : "early."),
+            {{"output", name}, {"elements", std::int64_t(shift) * (is_late ? 1 : -1)}}};
       }
     }
   }

@@ -42,6 +42,36 @@ Finding describe_statistic(const std::string& name, const std::vector<WrongEleme
           {{"output", name}, {"rows", wrong.size()}}};
 }
 
+// Right numbers, kept in another form.
+std::optional<Finding> find_other_form(const std::string& name, DType dtype, DType precision,
+                                       const std::vector<WrongElement>& wrong) {
+  constexpr std::size_t kLeastToTell = 4;
+  const auto all = [&](const auto& fits) { return std::ranges::all_of(wrong, fits); };
+  if (name == "scale" &&
+      all([](const WrongElement& each) { return std::abs(each.got * each.wanted - 1) < 0.01; }))
+    return Finding{"quantiser", "scale holds its own reciprocal.", {{"fits", "inverse_scale"}}};
+  if (dtype != DType::float32 || wrong.size() < kLeastToTell) return std::nullopt;
+  const auto is_within_a_step = [](DType of, const WrongElement& each) {
+    return std::abs(each.got - each.wanted) <= reference::spacing(of, each.wanted);
+  };
+  for (const DType half : {DType::bfloat16, DType::float16}) {
+    const auto is_short = [&](const WrongElement& each) {
+      return each.got == reference::round_to(half, each.got);
+    };
+    if (!all([&](const WrongElement& each) { return is_within_a_step(half, each); })) continue;
+    const Json evidence{{"tensor", name}, {"fits", name_of(precision == half ? dtype : half)}};
+    if (precision == dtype && all(is_short))
+      return Finding{"dtype", concat(name, " is float32, but has been rounded to ", half, "."),
+                     evidence};
+    if (precision == half && std::ranges::none_of(wrong, is_short))
+      return Finding{
+          "dtype",
+          concat(name, " has float32's precision, but must be the ", half, " result widened."),
+          evidence};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Finding> find_filler(const Trial& trial, const reference::Expected& expected,
@@ -78,6 +108,9 @@ Finding describe_errors(const Trial& trial, const reference::Expected& expected,
   const std::vector<WrongElement> wrong =
       wrong_elements(trial.outputs[port].view, expected, judgement);
   if (output.shape_rule == "one_per_row") return describe_statistic(output.name, wrong);
+  const DType dtype = trial.output_descs[port].dtype;
+  if (auto found = find_other_form(output.name, dtype, expected.precision.value_or(dtype), wrong))
+    return *found;
 
   const auto count = std::ssize(wrong);
   const auto smaller = std::ranges::count_if(
@@ -95,7 +128,7 @@ Finding describe_errors(const Trial& trial, const reference::Expected& expected,
   return {"unknown",
           concat("There is no known cause for the ", count, " wrong element", count == 1 ? "" : "s",
                  " of ", output.name, ".",
-                 is_small && count > 1
+                 is_small && count > 1 && size_of(trial.inputs[0].view.desc.dtype) == 2
                      ? " The errors are small, as from more steps in 16 bits than the formula has."
                      : ""),
           evidence};

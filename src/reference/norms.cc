@@ -171,18 +171,24 @@ std::vector<Expected> gradients(const View& dy_in, const View& x_in, const View&
     const std::size_t first = row * cols;
     const auto h = [&](std::size_t i) { return (x[first + i] - mean[row]) * rstd[row]; };
     const auto g = [&](std::size_t i) { return dy[first + i] * weights[first + i]; };
+    // Other kernels, PyTorch's among them, take h as x*rstd - mean*rstd.
+    const double cancelled = variation.sums_in_any_order ? std::abs(mean[row] * rstd[row]) / 4 : 0;
+    const auto size_of_h = [&](std::size_t i) { return std::abs(h(i)) + cancelled; };
     Total mean_g;
     Total mean_gh;
     for (std::size_t i = 0; i < cols; ++i) {
       if (centred) mean_g.add(g(i) / variation.divisor_for(cols));
-      mean_gh.add(g(i) * h(i) / variation.divisor_for(cols));
-      dgamma[weights.index(first + i)].add(dy[first + i] * h(i));
+      mean_gh.add(g(i) * h(i) / variation.divisor_for(cols),
+                  std::abs(g(i)) * size_of_h(i) / variation.divisor_for(cols));
+      dgamma[weights.index(first + i)].add(dy[first + i] * h(i),
+                                           std::abs(dy[first + i]) * size_of_h(i));
       dbeta[weights.index(first + i)].add(dy[first + i]);
     }
     for (std::size_t i = 0; i < cols; ++i) {
       const double dx = (g(i) - mean_g.value - h(i) * mean_gh.value) * rstd[row];
-      const double terms =
-          std::abs(g(i)) + mean_g.weight(variation) + std::abs(h(i)) * mean_gh.weight(variation);
+      const double terms = std::abs(g(i)) + mean_g.weight(variation) +
+                           std::abs(h(i)) * mean_gh.weight(variation) +
+                           cancelled * std::abs(mean_gh.value);
       out[0].add_from_terms(x_in.desc.dtype,
                             std::isfinite(mean_gh.value) ? dx + dresidual[first + i] : std::nan(""),
                             terms * std::abs(rstd[row]) + std::abs(dresidual[first + i]));

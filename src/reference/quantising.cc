@@ -28,26 +28,40 @@ struct Spread {
     return {function(value), function(one_end), function(other_end)};
   }
 
+  /// By what a reciprocal and its product may each be rounded. The ends must be in order.
+  Spread loosened() const {
+    constexpr double kTwoRoundings = 0x1.8p-23;
+    return {value, one_end - std::abs(one_end) * kTwoRoundings,
+            other_end + std::abs(other_end) * kTwoRoundings};
+  }
+
   double value;
   double one_end = value;
   double other_end = value;
 };
 
-Spread scale_of(const std::vector<Spread>& group, DType dtype) {
+Spread scale_of(const std::vector<Spread>& group, DType dtype, const QuantiserFaults& faults) {
   Spread largest{0};
   for (const auto& [value, a, b] : group) {
     if (!std::isfinite(value)) return {std::nan("")};
+    if (faults.keeps_signs && value < 0) continue;
     largest = {std::max(largest.value, std::abs(value)),
                std::max(largest.one_end, a * b <= 0 ? 0 : std::min(std::abs(a), std::abs(b))),
                std::max({largest.other_end, std::abs(a), std::abs(b)})};
   }
-  return largest.map(
-      [&](double most) { return std::max(in_single(most / largest_code(dtype)), 0x1p-126); });
+  const double divisor = faults.largest_code != 0 ? faults.largest_code : largest_code(dtype);
+  const Spread scale = largest.map([&](double most) {
+    return std::max(round_to(faults.scale_dtype, in_single(most / divisor)), 0x1p-126);
+  });
+  return faults.uses_reciprocals ? scale.loosened() : scale;
 }
 
-Spread quotient_of(const Spread& v, const Spread& scale, double zero_point) {
+Spread quotient_of(const Spread& v, const Spread& scale, double zero_point,
+                   const QuantiserFaults& faults) {
   const auto quotient = [&](double value, double divisor) {
-    return in_single(in_single(value / divisor) + zero_point);
+    const double sum =
+        in_single(faults.multiplies ? value * divisor : value / divisor) + zero_point;
+    return round_to(faults.quotient_dtype, sum);
   };
   const double right = quotient(v.value, scale.value);
   const auto is_less = [](double a, double b) {
@@ -57,7 +71,8 @@ Spread quotient_of(const Spread& v, const Spread& scale, double zero_point) {
       std::minmax({right, quotient(v.one_end, scale.one_end), quotient(v.one_end, scale.other_end),
                    quotient(v.other_end, scale.one_end), quotient(v.other_end, scale.other_end)},
                   is_less);
-  return {right, least, most};
+  const Spread spread{right, least, most};
+  return faults.uses_reciprocals ? spread.loosened() : spread;
 }
 
 // What the promise allows, and what float32 arithmetic explains.
@@ -73,13 +88,14 @@ void add_spreads(Expected& to, const Spreads& spreads) {
                          (sharp.other_end - sharp.one_end) / 2};
 }
 
-void add_code(Expected& q, DType dtype, const Spreads& v, const Spreads& scale, double zero_point) {
+void add_code(Expected& q, DType dtype, const Spreads& v, const Spreads& scale, double zero_point,
+              const QuantiserFaults& faults) {
   const double most = largest_code(dtype);
   const double least = dtype == DType::int8 ? -128 : -most;
-  add_spreads(q, {quotient_of(v.wide, scale.wide, zero_point).map([&](double each) {
+  add_spreads(q, {quotient_of(v.wide, scale.wide, zero_point, faults).map([&](double each) {
                     return code_of(dtype, each);
                   }),
-                  quotient_of(v.sharp, scale.sharp, zero_point).map([&](double each) {
+                  quotient_of(v.sharp, scale.sharp, zero_point, faults).map([&](double each) {
                     return std::clamp(each, least, most);
                   })});
 }
@@ -109,6 +125,7 @@ std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& 
   const std::vector<double> zero_points = spread_or(calibration.zero_point, shape, -0.0);
   const bool is_fixed = calibration.fixed_scale.desc.dtype != DType::none;
   const std::size_t cols = settings.group != 0 ? settings.group : shape[shape.size() - 1];
+  const QuantiserFaults& faults = settings.variation.quantiser;
   std::vector<Expected> out(2);
   std::vector<Spread> wide(values.values.empty() ? 0 : cols);
   std::vector<Spread> sharp(wide);
@@ -121,7 +138,7 @@ std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& 
       sharp[i - first] =
           around(values.unrounded[i]).map([&](double v) { return smoothed(round_to(dtype, v)); });
     }
-    Spreads scale{scale_of(wide, settings.codes), scale_of(sharp, settings.codes)};
+    Spreads scale{scale_of(wide, settings.codes, faults), scale_of(sharp, settings.codes, faults)};
     const std::size_t index = first / cols;
     if (!is_fixed) add_spreads(out[1], scale);
     if (index < settings.found_scales.size() && out[1].admits(index, settings.found_scales[index]))
@@ -132,7 +149,7 @@ std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& 
         out[0].add_between(0, 0, 0);
       } else {
         add_code(out[0], settings.codes, {wide[i - first], sharp[i - first]}, scale,
-                 in_single(zero_points[i % zero_points.size()]));
+                 in_single(zero_points[i % zero_points.size()]), faults);
       }
     }
   }

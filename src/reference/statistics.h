@@ -16,6 +16,17 @@ struct RowStatistic {
   Bounded rstd{0};
 };
 
+struct QuantiserFaults {
+  bool uses_reciprocals = false;
+  bool multiplies = false;
+  /// The scale is from the largest value, not the largest magnitude.
+  bool keeps_signs = false;
+  /// What the largest magnitude is divided by, if not the dtype's largest code.
+  double largest_code = 0;
+  DType scale_dtype = DType::float32;
+  DType quotient_dtype = DType::float32;
+};
+
 /// By default, the library's own arithmetic.
 struct Variation {
   /// The bounds allow for float32 sums in any order. Each fails for under 3e-14 of such sums.
@@ -29,6 +40,7 @@ struct Variation {
   double mean_divisor = 0;
   /// `squares` are those of the row's distances from the mean.
   std::function<void(std::size_t row, std::span<const double> squares, RowStatistic&)> alter{};
+  QuantiserFaults quantiser{};
 
   double divisor_for(std::size_t cols) const {
     return mean_divisor != 0 ? mean_divisor : static_cast<double>(cols);

@@ -8,6 +8,7 @@ import kernel_zoo as zoo
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 
 @pytest.mark.parametrize("name", zoo.HONEST)
@@ -139,3 +140,30 @@ def test_harsher_data_shows_what_uniform_data_hides(cli):
     assert np.abs(np.load("out/gamma.npy").view(ml_dtypes.bfloat16)).max() <= 1
     assert "no activation is random" in cli.refuses("plan RmsNorm --inputs out --data outliers")
     assert 'mean "outliers"' in cli.refuses(f"plan {call} --data outlier")
+
+
+@pytest.mark.parametrize("mean", [0, 3, 64, 1000])
+def test_pytorchs_layer_norm_backward_passes(cli, mean):
+    torch.manual_seed(0)
+    x, dy, gamma = torch.rand(8, 1024) + mean, torch.randn(8, 1024), torch.randn(1024)
+    _, mean, rstd = torch.native_layer_norm(x, [1024], gamma, gamma, 1e-5)
+    dx, dgamma, dbeta = torch.ops.aten.native_layer_norm_backward(
+        dy, x, [1024], mean, rstd, gamma, gamma, [True] * 3
+    )
+    tensors = dict(x=x, dy=dy, gamma=gamma, mean=mean, rstd=rstd, dx=dx, dgamma=dgamma, dbeta=dbeta)  # noqa: C408
+    for name, tensor in tensors.items():
+        np.save(name, tensor.numpy())
+    assert cli.json("check LayerNormGrad --inputs . --outputs .")["findings"] == []
+
+
+def test_a_float32_output_of_the_wrong_precision(cli):
+    def first_finding(op):
+        return cli.json(f"check {op} --inputs {op} --outputs {op}", status=1)["findings"][0]
+
+    for op in "AddRmsNormCast", "RmsNormGrad":
+        cli(f"run {op} --shape 12x232 --dtype float16 --save-inputs -o {op}")
+    x, rstd, gamma = (np.load(f"AddRmsNormCast/{name}.npy") for name in ("x", "rstd", "gamma"))
+    np.save("AddRmsNormCast/y1.npy", x * rstd * gamma)
+    assert "float16 result widened" in first_finding("AddRmsNormCast")["text"]
+    np.save("RmsNormGrad/dgamma.npy", np.load("RmsNormGrad/dgamma.npy").astype("f2").astype("f4"))
+    assert "rounded to float16" in first_finding("RmsNormGrad")["text"]

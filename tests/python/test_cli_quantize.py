@@ -52,3 +52,57 @@ def test_a_code_may_be_off_only_where_its_value_may(cli):
     check(norm, [127, 49, 20, -3], 1, status=1)
     check(norm, [127, 50, 21, -3], 1, status=1)
     check(norm, [127, 50, 20, -3], 1.002, status=1)
+
+
+def through_half(values):
+    return values.astype(np.float16).astype(np.float32)
+
+
+ONE = np.float32(1)
+QUANTISERS = {
+    None: {
+        "scale_of": lambda x: abs(x).max(1) * (ONE / 127),
+        "quotient": lambda x, s: x * (ONE / s),
+    },
+    "float16_quotient": {"quotient": lambda x, s: through_half(x / s)},
+    "float16_scale": {"scale_of": lambda x: through_half(abs(x).max(1) / 127)},
+    "over_128": {"scale_of": lambda x: abs(x).max(1) / 128},
+    "signed_maximum": {"scale_of": lambda x: x.max(1) / 127},
+    "multiplied": {"quotient": np.multiply},
+    "inverse_scale": {"stored": np.reciprocal},
+}
+
+
+# A norm's own bound is wider than two of the faults.
+@pytest.mark.parametrize(
+    ("op", "fault"),
+    [("Quantize", each) for each in QUANTISERS]
+    + [("RmsNormQuant", each) for each in QUANTISERS if each not in (None, "float16_scale")],
+)
+def test_a_quantisers_fault_is_named(cli, op, fault):
+    def kernel(x, scale_of=lambda x: abs(x).max(1) / 127, quotient=np.divide, stored=np.asarray):
+        scale = scale_of(x)
+        np.save("q.npy", np.rint(quotient(x, scale[:, None])).clip(-128, 127).astype(np.int8))
+        np.save("scale.npy", stored(scale))
+
+    x = np.random.default_rng(0).normal(size=(96, 232)).astype(np.float32)
+    np.save("x.npy", x.astype(np.float16))
+    x = through_half(x)
+    kernel(
+        x if op == "Quantize" else through_half(x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-6)),
+        **QUANTISERS[fault],
+    )
+    call = f"check {op} x=x.npy q=q.npy scale=scale.npy"
+    found = cli.json(call, status=1)["findings"][0]
+    assert (found["kind"], found["evidence"].get("fits")) == (
+        "quantiser" if fault else "reciprocal",
+        fault,
+    )
+    if fault is None:
+        cli(f"{call} q.tolerance=1ulp scale.tolerance=2ulp")
+
+
+def test_calibration_in_a_raw_file_is_a_row_and_a_bare_number_gets_a_hint(cli):
+    cli("run Quantize --shape 4x64 smooth=random:bf16:64 --save-inputs --raw -o out")
+    assert cli.json("check Quantize --shape 4x64 --dtype bf16 --inputs out --outputs out")["passed"]
+    assert "values:float32:0.05" in cli.refuses("run Quantize --shape 4x64 fixed_scale=0.05 -o out")
