@@ -23,7 +23,9 @@ set(links ${PROJECT_BINARY_DIR}/cann_home/lib64)
 file(MAKE_DIRECTORY ${links})
 get_target_property(core_abi normfuse SOVERSION)
 get_target_property(cann_abi normfuse_cann SOVERSION)
-foreach(name ascendcl nnopbase opapi atb graph ge_runner)
+# Those from acl_op_compiler on are for programs that link them and call nothing from them.
+foreach(name ascendcl nnopbase opapi atb graph ge_runner
+        acl_op_compiler runtime ascend_hal hccl ge_compiler fmk_parser)
   file(CREATE_LINK libnormfuse_cann.so.${cann_abi} ${links}/lib${name}.so SYMBOLIC)
 endforeach()
 # The loader asks for these names, in the folder that the program was linked against.
@@ -32,6 +34,17 @@ foreach(name libnormfuse.so.${core_abi} libnormfuse_cann.so.${cann_abi})
   file(CREATE_LINK ${library} ${links}/${name} SYMBOLIC)
 endforeach()
 install(DIRECTORY ${links} DESTINATION ${cann_home})
+# Where other clients, and older toolkits, have the same.
+set(aliases ${PROJECT_BINARY_DIR}/cann_aliases)
+file(MAKE_DIRECTORY ${aliases}/opp/op_proto/built-in)
+file(CREATE_LINK lib64 ${aliases}/lib SYMBOLIC)
+file(CREATE_LINK ../../built-in/op_proto/inc ${aliases}/opp/op_proto/built-in/inc SYMBOLIC)
+foreach(part runtime compiler fwkacllib atc)
+  file(MAKE_DIRECTORY ${aliases}/${part}/lib64)
+  file(CREATE_LINK ../include ${aliases}/${part}/include SYMBOLIC)
+  file(CREATE_LINK ../../lib64 ${aliases}/${part}/lib64/stub SYMBOLIC)
+endforeach()
+install(DIRECTORY ${aliases}/ DESTINATION ${cann_home})
 
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(RELATIVE_PATH cann_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_PREFIX}/${cann_home})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -12,10 +13,14 @@
 namespace normfuse::cann {
 namespace {
 
+// ggml counts on it.
+constexpr std::size_t kBlockAlignment = 128;
+
 struct Block {
   BlockKind kind;
   /// As asked for. The memory is longer, as on the device, but the rest is not the program's.
   std::int64_t size;
+  /// The block starts at its first aligned byte.
   Tensor memory;
 };
 
@@ -34,10 +39,11 @@ std::string_view allocator_of(BlockKind kind) {
   return kind == BlockKind::device ? "aclrtMalloc" : "aclrtMallocHost";
 }
 
-// Rounded up to 32 bytes, with 32 to spare. An axis is too short for the largest sizes.
+// Rounded up to 32 bytes, with 32 to spare and room to align it. An axis is too short for the
+// largest sizes.
 Tensor padded_memory(std::size_t size) {
   const std::size_t unit = size < (std::size_t{1} << 35) ? 32 : 1 << 20;
-  const std::size_t units = (size - 1) / unit + 2;
+  const std::size_t units = (size - 1) / unit + 2 + kBlockAlignment / unit;
   if (units > kMaxLength) fail(ErrorCode::out_of_memory, "no memory for ", size, " bytes");
   return {DType::uint8, {static_cast<std::int64_t>(units), static_cast<std::int64_t>(unit)}};
 }
@@ -48,6 +54,8 @@ void* allocate_block(BlockKind kind, std::size_t size) {
   if (size == 0) fail(ErrorCode::invalid_argument, "size is 0, but must be positive");
   Block block{kind, static_cast<std::int64_t>(size), padded_memory(size)};
   void* start = block.memory.data();
+  std::size_t room = block.memory.size_bytes();
+  std::align(kBlockAlignment, size, start, room);
   const std::lock_guard lock(blocks().mutex);
   blocks().by_start.emplace(reinterpret_cast<std::uintptr_t>(start), std::move(block));
   return start;
@@ -97,7 +105,8 @@ bool check_within_block(const void* address, ByteRange range, std::string_view n
   auto found = blocks().by_start.upper_bound(key);
   if (found == blocks().by_start.begin()) return false;
   const auto& [start, block] = *--found;
-  if (key - start >= block.memory.size_bytes()) return false;
+  if (key - reinterpret_cast<std::uintptr_t>(block.memory.data()) >= block.memory.size_bytes())
+    return false;
   const auto position = static_cast<std::int64_t>(key - start);
   if (range.first < range.last &&
       (position + range.first < 0 || position + range.last > block.size)) {

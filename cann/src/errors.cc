@@ -17,7 +17,7 @@ using Text = std::array<char, 4096>;
 thread_local Text recent_messages{};
 thread_local Text returned_messages{};
 
-void record(std::string_view function, const char* message) {
+void keep_message(std::string_view function, const char* message) {
   const Text older = recent_messages;
   const int length =
       std::snprintf(recent_messages.data(), recent_messages.size(), "%.*s: %s\n%s",
@@ -57,7 +57,7 @@ const Statuses kAclnnStatuses{aclnn_status, ACLNN_ERR_PARAM_INVALID, ACLNN_ERR_I
 
 int report_exception(const Statuses& statuses, std::string_view function) noexcept {
   const auto reported = [&](const char* message, int status) {
-    record(function, message);
+    keep_message(function, message);
     return status;
   };
   try {

@@ -22,6 +22,7 @@ enum class HandleKind : std::uint8_t {
   bool_array,
   tensor_list,
   executor,
+  recording,
 };
 
 /// Owns the objects behind one kind of handle. A handle is not an address but a kind and a

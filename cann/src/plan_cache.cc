@@ -9,7 +9,7 @@
 namespace normfuse::cann {
 
 Plan cached_plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
-                 const Attributes& attributes) {
+                 const Attributes& attributes, bool is_held_to_product) {
   struct Shared {
     ForkSafeMutex mutex;
     PlanCache plans;
@@ -18,7 +18,8 @@ Plan cached_plan(std::string_view op, ListView<TensorDesc> inputs, ListView<Tens
   static Shared& shared = *new Shared;
   const Product product = settings().product;
   const std::lock_guard lock(shared.mutex);
-  return shared.plans.find(op, inputs, outputs, attributes, {.product = product});
+  return shared.plans.find(op, inputs, outputs, attributes,
+                           {.product = is_held_to_product ? std::optional(product) : std::nullopt});
 }
 
 }  // namespace normfuse::cann

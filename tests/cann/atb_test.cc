@@ -260,6 +260,78 @@ TEST_F(Atb, RmsNorm) {
   EXPECT_TRUE(failed(create(param), atb::ERROR_INVALID_PARAM, "preNormParam.epsilon"));
 }
 
+TEST_F(Atb, PrenormGivesTheResultAndThenTheSum) {
+  RmsNormParam param;
+  param.layerType = RmsNormParam::RMS_NORM_PRENORM;
+  param.preNormParam.epsilon = 0.5;
+  ASSERT_TRUE(succeeded(create(param)));
+  EXPECT_EQ(operation_->GetName(), "RmsNormOperation");
+  use(random_problem("AddRmsNorm", DType::bfloat16, {5, 48}, {0.5}), 3);
+  pack_.outTensors = {pack_.outTensors[0], pack_.outTensors[2]};
+  ASSERT_TRUE(succeeded(setup()));
+  ASSERT_TRUE(succeeded(execute()));
+  const auto wanted = problem_.expected();
+  EXPECT_TRUE(accurate({outputs_[0], outputs_[2]}, {wanted[0], wanted[2]}));
+
+  param.preNormParam.hasBias = true;
+  EXPECT_TRUE(failed(create(param), atb::ERROR_INVALID_PARAM, "hasBias"));
+  param.preNormParam = {.quantType = atb::infer::QUANT_INT8};
+  EXPECT_TRUE(failed(create(param), atb::ERROR_INVALID_PARAM, "preNormParam.quantType"));
+  param.layerType = RmsNormParam::RMS_NORM_POSTNORM;
+  EXPECT_TRUE(failed(create(param), atb::ERROR_INVALID_PARAM, "PRENORM"));
+}
+
+TEST_F(Atb, RmsNormToInt8) {
+  // The norm is 63.5, -7, 63.5, -7 and so on.
+  const auto half = [](const Dims& shape, const std::vector<double>& values) {
+    return GuardedTensor({DType::float16, shape}).fill(values);
+  };
+  const Tensors in{half({2, 32}, {4, -4}), half({1, 32}, {62.5, 8}), half({1, 32}, {1}),
+                   half({1}, {2}), GuardedTensor({DType::int8, {1}}).fill_raw({10})};
+  const GuardedTensor y({DType::int8, {2, 32}});
+  const GuardedTensor scale({DType::float32, {2}});
+  RmsNormParam param;
+  param.layerType = RmsNormParam::RMS_NORM_NORM;
+  param.normParam = {.quantType = atb::infer::QUANT_INT8, .epsilon = 0};
+  ASSERT_TRUE(succeeded(create(param)));
+  for (const GuardedTensor& each : in) pack_.inTensors.push_back(atb_tensor(each));
+  pack_.outTensors = {atb_tensor(y)};
+  ASSERT_TRUE(succeeded(setup()));
+  ASSERT_TRUE(succeeded(execute()));
+  EXPECT_EQ(y.raw(), GuardedTensor(y.desc()).fill_raw({42, 6}).raw());
+
+  param.normParam.dynamicQuantType = atb::infer::DYNAMIC_QUANT_SYMMETRIC;
+  ASSERT_TRUE(succeeded(create(param)));
+  pack_.inTensors.resize(3);
+  pack_.outTensors.push_back(atb_tensor(scale));
+  atb::SVector<atb::TensorDesc> out;
+  ASSERT_TRUE(succeeded(operation_->InferShape(
+      {pack_.inTensors[0].desc, pack_.inTensors[1].desc, pack_.inTensors[2].desc}, out)));
+  EXPECT_THAT(std::span(out[1].shape.dims, out[1].shape.dimNum), testing::ElementsAre(2));
+  ASSERT_TRUE(succeeded(setup()));
+  ASSERT_TRUE(succeeded(execute()));
+  EXPECT_EQ(y.raw(), GuardedTensor(y.desc()).fill_raw({127, 256 - 14}).raw());
+  EXPECT_THAT(scale.values(), testing::Each(0.5));
+
+  param.normParam.dynamicQuantType = atb::infer::DYNAMIC_QUANT_ASYMMETRIC;
+  EXPECT_TRUE(failed(create(param), atb::ERROR_INVALID_PARAM, "dynamicQuantType"));
+}
+
+TEST_F(AtbStride, ACaptureKeepsTheHostsValues) {
+  aclmdlRI recording = nullptr;
+  ASSERT_TRUE(succeeded(setup()));
+  std::vector<std::uint8_t> workspace(size_);
+  ASSERT_TRUE(succeeded(aclmdlRICaptureBegin(stream_, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL)));
+  EXPECT_TRUE(succeeded(operation_->Execute(pack_, workspace.data(), size_, context_)));
+  ASSERT_TRUE(succeeded(aclmdlRICaptureEnd(stream_, &recording)));
+  EXPECT_TRUE(outputs_[0].untouched());
+  offset_ = 0;
+  atb::DestroyOperation(std::exchange(operation_, nullptr));
+  EXPECT_TRUE(succeeded(aclmdlRIExecuteAsync(recording, stream_)));
+  EXPECT_TRUE(accurate(outputs_, {problem_.expected()[0]}));
+  EXPECT_TRUE(succeeded(aclmdlRIDestroy(recording)));
+}
+
 TEST_F(Atb, Workspace) {
   ASSERT_TRUE(succeeded(create(RmsNormParam{RmsNormParam::RMS_NORM_NORM, {}, {}, {}})));
   use(random_problem("RmsNorm", DType::float32, {1, 200000}, {1e-5F}), 1);
@@ -268,7 +340,7 @@ TEST_F(Atb, Workspace) {
   EXPECT_TRUE(failed(operation_->Execute(pack_, nullptr, size_, context_),
                      atb::ERROR_INVALID_WORKSPACE_ADDR, "null"));
   EXPECT_TRUE(failed(operation_->Execute(pack_, room.data(), size_ - 1, context_),
-                     atb::ERROR_INVALID_WORKSPACE_SIZE, "needs"));
+                     atb::ERROR_INVALID_WORKSPACE_SIZE, "must have"));
 }
 
 TEST_F(Atb, AClientsOwnOperation) {

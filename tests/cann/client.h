@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
@@ -12,8 +14,11 @@
 namespace normfuse::test {
 
 inline aclDataType acl_type_of(DType dtype) {
-  if (dtype == DType::int8) return ACL_INT8;
-  return dtype == DType::float32 ? ACL_FLOAT : dtype == DType::float16 ? ACL_FLOAT16 : ACL_BF16;
+  using enum DType;
+  static const std::map<DType, aclDataType> types{
+      {float32, ACL_FLOAT}, {float16, ACL_FLOAT16}, {bfloat16, ACL_BF16}, {float64, ACL_DOUBLE},
+      {int8, ACL_INT8},     {int32, ACL_INT32},     {int64, ACL_INT64}};
+  return types.at(dtype);
 }
 
 /// Expects that status, and a message that contains `text`.
@@ -72,6 +77,29 @@ class CannTest : public testing::Test {
   }
 
   aclrtStream stream_ = nullptr;
+};
+
+class AclnnTest : public CannTest {
+ protected:
+  template <class PhaseOne, class PhaseTwo, class... Arguments>
+  int run(PhaseOne phase_one, PhaseTwo phase_two, Arguments... arguments) {
+    std::uint64_t size = 0;
+    aclOpExecutor* executor = nullptr;
+    const int status = phase_one(arguments..., &size, &executor);
+    return status != 0 ? status : phase_two(device_memory(size + 1).get(), size, executor, stream_);
+  }
+
+  /// Null for a tensor that is left out.
+  aclTensor* of(const GuardedTensor& tensor) {
+    return tensor.data() != nullptr ? handles_.emplace_back(describe(tensor)).get() : nullptr;
+  }
+
+  template <class T>
+  static std::shared_ptr<aclScalar> scalar(T value, aclDataType type) {
+    return {aclCreateScalar(&value, type), aclDestroyScalar};
+  }
+
+  std::vector<TensorHandle> handles_;
 };
 
 }  // namespace normfuse::test

@@ -11,27 +11,7 @@ namespace {
 using enum DType;
 using testing::ElementsAre;
 
-class AclnnMappings : public CannTest {
- protected:
-  template <class PhaseOne, class... Arguments>
-  int run(PhaseOne phase_one, decltype(aclnnCast) phase_two, Arguments... arguments) {
-    std::uint64_t size = 0;
-    aclOpExecutor* executor = nullptr;
-    const int status = phase_one(arguments..., &size, &executor);
-    return status != 0 ? status : phase_two(device_memory(size + 1).get(), size, executor, stream_);
-  }
-
-  aclTensor* of(const GuardedTensor& tensor) {
-    return handles_.emplace_back(describe(tensor)).get();
-  }
-
-  template <class T>
-  static std::shared_ptr<aclScalar> scalar(T value, aclDataType type) {
-    return {aclCreateScalar(&value, type), aclDestroyScalar};
-  }
-
-  std::vector<TensorHandle> handles_;
-};
+using AclnnMappings = AclnnTest;
 
 TEST_F(AclnnMappings, CastFollowsPyTorch) {
   const GuardedTensor x = GuardedTensor({float32, {3}}).fill({2.9, -2.9, 1 + 3.0 / 512});
@@ -71,6 +51,42 @@ TEST_F(AclnnMappings, AddBroadcastsAndTakesAnyRealAlpha) {
   EXPECT_TRUE(failed(run(aclnnInplaceAddGetWorkspaceSize, aclnnInplaceAdd, of(self), of(other),
                          scalar(0.0, ACL_COMPLEX64).get()),
                      161002, "real number"));
+}
+
+TEST_F(AclnnMappings, AddWritesOutputsWithGapsAlsoInPlace) {
+  const auto one = scalar(1.0F, ACL_FLOAT);
+  for (const DType dtype : {float16, float32}) {
+    for (const TensorDesc& desc :
+         {TensorDesc{dtype, {13, 4}, {10, 1}}, TensorDesc{dtype, {13, 16, 2}, {64, 4, 1}},
+          TensorDesc{dtype, {13, 4}, {1, 13}}}) {
+      const GuardedTensor self = GuardedTensor(desc).fill({1, 2, 3, 4, 5});
+      const GuardedTensor other = GuardedTensor({dtype, desc.shape}).fill({10, 20, 30, 40, 50});
+      const auto wanted = GuardedTensor(desc).fill({11, 22, 33, 44, 55}).values();
+      for (const GuardedTensor& out : {GuardedTensor(desc), self}) {
+        EXPECT_TRUE(succeeded(
+            run(aclnnAddGetWorkspaceSize, aclnnAdd, of(self), of(other), one.get(), of(out))));
+        EXPECT_EQ(out.values(), wanted);
+        EXPECT_TRUE(out.gaps_untouched());
+      }
+    }
+  }
+}
+
+TEST_F(AclnnMappings, AddIsExactOnIntegers) {
+  const auto add = [&](DType dtype, std::uint64_t self, float alpha, const GuardedTensor& out) {
+    return run(
+        aclnnAddGetWorkspaceSize, aclnnAdd, of(GuardedTensor({dtype, {2}}).fill_raw({self, 5})),
+        of(GuardedTensor({dtype, {1}}).fill_raw({2})), scalar(alpha, ACL_FLOAT).get(), of(out));
+  };
+  const GuardedTensor wide({int64, {2}, {3}});
+  EXPECT_TRUE(failed(add(int64, 1, 0.5, wide), 161002, "whole number"));
+  EXPECT_TRUE(wide.untouched());
+  EXPECT_TRUE(succeeded(add(int64, (1ULL << 60) + 1, 1, wide)));
+  EXPECT_THAT(wide.raw(), ElementsAre((1ULL << 60) + 3, 7));
+  const GuardedTensor narrow({int32, {2}});
+  EXPECT_TRUE(succeeded(add(int32, 0x7FFFFFFF, 3, narrow)));
+  EXPECT_THAT(narrow.raw(), ElementsAre(0x80000005, 11));
+  EXPECT_TRUE(failed(add(float64, 0, 1, narrow), 161002, "out"));
 }
 
 TEST_F(AclnnMappings, AnEarlierCallWithTheOtherZeroLeavesNoTrace) {

@@ -117,7 +117,10 @@ TEST_F(Runtime, Allocation) {
   }
   EXPECT_EQ(memory, nullptr);
   ASSERT_TRUE(succeeded(aclrtMallocAlign32(&memory, 5, policy)));
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(memory) % 64, 0);
+  std::vector<std::shared_ptr<void>> blocks;
+  for (std::size_t size = 1; size < 2000; size += 61)
+    EXPECT_EQ(
+        reinterpret_cast<std::uintptr_t>(blocks.emplace_back(device_memory(size)).get()) % 128, 0);
   EXPECT_TRUE(failed(aclrtFree(static_cast<char*>(memory) + 1), 207002, "is not one that"));
   EXPECT_TRUE(failed(aclrtFreeHost(memory), 207002, "is from aclrtMalloc,"));
   EXPECT_TRUE(succeeded(aclrtFree(memory)));

@@ -74,7 +74,7 @@ NORMFUSE_CANN_API aclError aclrtQueryEventStatus(aclrtEvent event,
 NORMFUSE_CANN_API aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start,
                                                  aclrtEvent end);
 
-/* Blocks are 64-byte aligned and not zeroed. `size` must not be 0. */
+/* Blocks are 128-byte aligned and not zeroed. `size` must not be 0. */
 NORMFUSE_CANN_API aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 NORMFUSE_CANN_API aclError aclrtMallocAlign32(void** devPtr, size_t size,
                                               aclrtMemMallocPolicy policy);

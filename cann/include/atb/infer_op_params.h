@@ -143,13 +143,26 @@ struct RmsNormParam {
 
 }  // namespace infer
 
+namespace detail {
+NORMFUSE_ATB_API Status CreateEngine(const infer::LayerNormParam& param, Engine** engine);
+NORMFUSE_ATB_API Status CreateEngine(const infer::LayerNormWithStrideParam& param, Engine** engine);
+NORMFUSE_ATB_API Status CreateEngine(const infer::RmsNormParam& param, Engine** engine);
+}  // namespace detail
+
 template <>
-NORMFUSE_ATB_API Status CreateOperation(const infer::LayerNormParam& opParam,
-                                        Operation** operation);
+inline Status CreateOperation(const infer::LayerNormParam& opParam, Operation** operation) {
+  return BuiltInOperation::Create(opParam, operation, detail::CreateEngine);
+}
+
 template <>
-NORMFUSE_ATB_API Status CreateOperation(const infer::LayerNormWithStrideParam& opParam,
-                                        Operation** operation);
+inline Status CreateOperation(const infer::LayerNormWithStrideParam& opParam,
+                              Operation** operation) {
+  return BuiltInOperation::Create(opParam, operation, detail::CreateEngine);
+}
+
 template <>
-NORMFUSE_ATB_API Status CreateOperation(const infer::RmsNormParam& opParam, Operation** operation);
+inline Status CreateOperation(const infer::RmsNormParam& opParam, Operation** operation) {
+  return BuiltInOperation::Create(opParam, operation, detail::CreateEngine);
+}
 
 }  // namespace atb

@@ -11,11 +11,14 @@ namespace atb {
 class NORMFUSE_ATB_API Utils {
  public:
   /// "normfuse", and its version.
-  static std::string GetAtbVersion();
+  static std::string GetAtbVersion() { return VersionText(); }
   static uint64_t GetTensorSize(const Tensor& tensor);
   static uint64_t GetTensorSize(const TensorDesc& tensorDesc);
   static uint64_t GetTensorNumel(const Tensor& tensor);
   static uint64_t GetTensorNumel(const TensorDesc& tensorDesc);
+
+ private:
+  static const char* VersionText();
 };
 
 }  // namespace atb

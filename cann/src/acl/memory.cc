@@ -5,6 +5,7 @@
 #include <string>
 
 #include "acl/acl_rt.h"
+#include "acl/capture.h"
 #include "acl/streams.h"
 #include "blocks.h"
 #include "errors.h"
@@ -42,7 +43,10 @@ void copy(void* to, std::size_t room, const void* from, std::size_t count, int k
   if (count == 0) return;
   check_bytes_within_block(required(to, "dst"), count, "dst");
   check_bytes_within_block(required(from, "src"), count, "src");
-  std::memmove(to, from, count);
+  const auto is_pageable = [](const void* address) { return !check_within_block(address, {}, ""); };
+  if (kind != ACL_MEMCPY_DEVICE_TO_DEVICE && (is_pageable(to) || is_pageable(from)))
+    forbid_as_unsafe("a copy with host memory that is not from aclrtMallocHost");
+  enqueue(stream, [=] { std::memmove(to, from, count); });
 }
 
 void fill(void* to, std::size_t room, std::int32_t value, std::size_t count, aclrtStream stream) {
@@ -50,7 +54,7 @@ void fill(void* to, std::size_t room, std::int32_t value, std::size_t count, acl
   check_room(count, room, "maxCount");
   if (count == 0) return;
   check_bytes_within_block(required(to, "devPtr"), count, "devPtr");
-  std::memset(to, value, count);
+  enqueue(stream, [=] { std::memset(to, value, count); });
 }
 
 std::size_t read_meminfo(std::string_view field) {
@@ -100,7 +104,10 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* freeBytes, size_t* totalByte
 
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count,
                      aclrtMemcpyKind kind) {
-  return runtime_call(__func__, [&] { copy(dst, destMax, src, count, kind, nullptr); });
+  return runtime_call(__func__, [&] {
+    forbid_as_unsafe("aclrtMemcpy");
+    copy(dst, destMax, src, count, kind, nullptr);
+  });
 }
 
 aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t count,
@@ -109,7 +116,10 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
 }
 
 aclError aclrtMemset(void* devPtr, size_t maxCount, int32_t value, size_t count) {
-  return runtime_call(__func__, [&] { fill(devPtr, maxCount, value, count, nullptr); });
+  return runtime_call(__func__, [&] {
+    forbid_as_unsafe("aclrtMemset");
+    fill(devPtr, maxCount, value, count, nullptr);
+  });
 }
 
 aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t count,

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "acl/acl_rt.h"
+#include "acl/capture.h"
 #include "errors.h"
 #include "handle_table.h"
 
@@ -24,6 +25,7 @@ auto& events() { return lasting_table<void, Event>(HandleKind::event, "an event"
 
 void set_event(aclrtEvent event, aclrtStream stream, std::optional<Clock::time_point> time) {
   check_stream(stream);
+  forbid_in_capture(stream, "setting an event on the stream");
   events().visit(event, "event", [&](Event& found) { found.recorded = time; });
 }
 
@@ -68,11 +70,17 @@ aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority, uin
 }
 
 aclError aclrtDestroyStream(aclrtStream stream) {
-  return runtime_call(__func__, [&] { streams().remove(stream, "stream"); });
+  return runtime_call(__func__, [&] {
+    streams().remove(stream, "stream");
+    drop_capture(stream);
+  });
 }
 
 aclError aclrtSynchronizeStream(aclrtStream stream) {
-  return runtime_call(__func__, [&] { check_stream(stream); });
+  return runtime_call(__func__, [&] {
+    check_stream(stream);
+    forbid_in_capture(stream, "synchronising the stream");
+  });
 }
 
 aclError aclrtCreateEvent(aclrtEvent* event) {

@@ -1,6 +1,7 @@
 #include "aclnn/call.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
@@ -38,7 +39,7 @@ Call::Operand Call::per_row(Operand statistic) {
   const auto count = [](const Dims& shape) {
     return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<>());
   };
-  TensorDesc& given = descs_[statistic.slot];
+  TensorDesc& given = descs_[statistic.place.slot];
   if (given.dtype == DType::none || count(given.shape) != count(statistic_shape_)) return statistic;
   const bool only_dropped =
       given.shape.size() <= statistic_shape_.size() &&
@@ -51,36 +52,109 @@ Call::Operand Call::per_row(Operand statistic) {
 
 Call::Operand Call::add(std::string_view name, const aclTensor* tensor, bool is_output) {
   const TensorArgument argument = tensor != nullptr ? read_tensor(tensor, name) : TensorArgument();
-  bindings_.slots.push_back(
+  slots_.push_back(
       {.name = name, .tensor = tensor, .is_output = is_output, .storage = argument.storage});
   descs_.push_back(argument.desc);
   offsets_.push_back(argument.offset);
-  return {descs_.size() - 1};
+  return {{descs_.size() - 1}};
+}
+
+const TensorDesc& Call::desc(Operand operand) const {
+  static const TensorDesc left_out;
+  if (operand.view != nullptr) return *operand.view;
+  return operand.place.slot < descs_.size() ? descs_[operand.place.slot] : left_out;
+}
+
+const TensorDesc& Call::checked_desc(Operand operand) const {
+  const TensorDesc& found = desc(operand);
+  if (operand.view != nullptr) return found;
+  double count = 1;
+  for (const std::int64_t length : found.shape)
+    count *= length > kMaxLength ? HUGE_VAL : double(std::max<std::int64_t>(length, 1));
+  const auto is_huge = [](std::int64_t stride) {
+    return stride < -(1LL << 60) || stride > 1LL << 60;
+  };
+  if (count > 0x1p56 || std::ranges::any_of(found.strides, is_huge))
+    fail(ErrorCode::invalid_shape, name_of(operand), " has shape ", found.shape, " and strides ",
+         found.strides, ", which is too large");
+  range_of(found, 0, name_of(operand));
+  return found;
+}
+
+Call::Operand Call::view(Operand of, const Dims& shape, const Dims& strides, std::int64_t offset) {
+  const TensorDesc& whole = checked_desc(of);
+  of.place.offset_bytes += offset * static_cast<std::int64_t>(size_of(whole.dtype));
+  return {of.place, &views_.emplace_front(TensorDesc{whole.dtype, shape, strides, whole.format})};
+}
+
+Call::Operand Call::scratch(DType dtype, const Dims& shape) {
+  constexpr std::size_t kLine = 64;
+  const Place place{Place::kWorkspace, static_cast<std::int64_t>(steps_.scratch_size)};
+  steps_.scratch_size += (count_elements(shape) * size_of(dtype) + kLine - 1) / kLine * kLine;
+  return {place, &views_.emplace_front(TensorDesc{dtype, shape})};
+}
+
+Call::Operand Call::one() {
+  return {{Place::kOne}, &views_.emplace_front(TensorDesc{DType::float32})};
+}
+
+void Call::require_dtype(Operand operand, ListView<DType> allowed) const {
+  if (!has(operand) || std::ranges::count(allowed, desc(operand).dtype) > 0) return;
+  fail(ErrorCode::invalid_dtype, name_of(operand), " has dtype ", desc(operand).dtype,
+       ", but must have ", join(allowed));
+}
+
+void Call::require_shape(Operand operand, const Dims& shape) const {
+  if (!has(operand) || desc(operand).shape == shape) return;
+  fail(ErrorCode::invalid_shape, name_of(operand), " has shape ", desc(operand).shape,
+       ", but must have ", shape);
 }
 
 void Call::plan(std::string_view op, ListView<Operand> inputs, ListView<Operand> outputs,
                 const Attributes& attributes) {
-  const auto bind = [&](ListView<Operand> operands, auto& slots) {
-    InlineVector<TensorDesc, kMaxTensors> descs;
-    for (const auto [slot] : operands) {
-      slots.push_back(slot);
-      descs.push_back(slot != Bindings::kNoSlot ? descs_[slot] : TensorDesc{});
-    }
+  add_plan(op, inputs, outputs, attributes, /*is_held_to_product=*/true);
+}
+
+void Call::step(std::string_view op, ListView<Operand> inputs, ListView<Operand> outputs,
+                const Attributes& attributes) {
+  add_plan(op, inputs, outputs, attributes, /*is_held_to_product=*/false);
+}
+
+void Call::step(PlainStep work, ListView<Operand> inputs, ListView<Operand> outputs) {
+  add_step({std::move(work)}, inputs, outputs);
+}
+
+void Call::add_plan(std::string_view op, ListView<Operand> inputs, ListView<Operand> outputs,
+                    const Attributes& attributes, bool is_held_to_product) {
+  const auto descs_of = [&](ListView<Operand> operands) {
+    InlineVector<TensorDesc, 8> descs;
+    for (const Operand& operand : operands) descs.push_back(desc(operand));
     return descs;
   };
-  const Plan planned = cached_plan(op, bind(inputs, bindings_.input_slots),
-                                   bind(outputs, bindings_.output_slots), attributes);
+  const Plan planned =
+      cached_plan(op, descs_of(inputs), descs_of(outputs), attributes, is_held_to_product);
+  steps_.plan_workspace_size = std::max(steps_.plan_workspace_size, planned.workspace_size());
+  add_step({planned}, inputs, outputs);
+}
 
-  // Only now are the shapes known to be sane.
+void Call::add_step(Step step, ListView<Operand> inputs, ListView<Operand> outputs) {
+  for (const Operand& input : inputs) step.inputs.push_back(input.place);
+  for (const Operand& output : outputs) step.outputs.push_back(output.place);
+  steps_.all.push_back(std::move(step));
+}
+
+// Only now are the shapes known to be sane.
+aclOpExecutor* Call::finish() {
   for (std::size_t i = 0; i < descs_.size(); ++i) {
-    Slot& slot = bindings_.slots[i];
+    Slot& slot = slots_[i];
+    if (descs_[i].dtype == DType::none) continue;
     slot.range = range_of(descs_[i], offsets_[i], slot.name);
     if (slot.range.first == slot.range.last) continue;
-    slot.offset_bytes = offsets_[i] * static_cast<std::int64_t>(size_of(descs_[i].dtype));
+    slot.element_size = size_of(descs_[i].dtype);
+    slot.offset_bytes = offsets_[i] * static_cast<std::int64_t>(slot.element_size);
     check_within_block(slot.storage, slot.range, slot.name);
   }
-  workspace_size_ = planned.workspace_size();
-  executor_ = make_executor(launch_function_, planned, bindings_);
+  return make_executor(launch_function_, std::move(steps_), slots_);
 }
 
 Attribute rounding_attribute() { return {"rounding", settings().rounding}; }

@@ -1,7 +1,9 @@
 #include "aclnn/executor.h"
 
 #include <algorithm>
+#include <memory>
 
+#include "acl/capture.h"
 #include "acl/streams.h"
 #include "aclnn/tensors.h"
 #include "errors.h"
@@ -12,8 +14,8 @@ namespace {
 
 struct Executor {
   std::string_view function;
-  Plan plan;
-  Bindings bindings;
+  std::shared_ptr<const Steps> steps;
+  Slots slots;
   bool is_repeatable = false;
   /// So that two threads cannot both launch one that is single-use.
   bool is_claimed = false;
@@ -40,26 +42,85 @@ Executor claim(const aclOpExecutor* handle, std::string_view function) {
 }
 
 template <class Address>
-InlineVector<Address, kMaxTensors> addresses_of(const Bindings& bindings,
-                                                ListView<std::size_t> operands) {
+InlineVector<Address, kMaxTensors> addresses_of(const Slots& slots, ListView<Place> places,
+                                                std::byte* workspace) {
+  static float one = 1;
   InlineVector<Address, kMaxTensors> addresses;
-  for (const std::size_t index : operands) {
-    const Slot slot = index != Bindings::kNoSlot ? bindings.slots[index] : Slot{};
-    auto* storage = static_cast<std::byte*>(slot.storage);
-    addresses.push_back(storage != nullptr ? storage + slot.offset_bytes : nullptr);
+  for (const auto [slot, offset_bytes] : places) {
+    void* start = slot == Place::kWorkspace ? workspace
+                  : slot == Place::kOne     ? static_cast<void*>(&one)
+                                            : nullptr;
+    if (slot < Place::kNowhere && slots[slot].storage != nullptr)
+      start = static_cast<std::byte*>(slots[slot].storage) + slots[slot].offset_bytes;
+    addresses.push_back(start != nullptr ? static_cast<std::byte*>(start) + offset_bytes : nullptr);
   }
   return addresses;
 }
 
-void run(const Executor& executor, void* workspace, std::uint64_t workspace_size) {
-  const Bindings& bindings = executor.bindings;
-  for (const Slot& slot : bindings.slots) check_within_block(slot.storage, slot.range, slot.name);
-  const std::size_t needed = executor.plan.workspace_size();
-  if (needed > 0) check_workspace_within_block(required(workspace, "workspace"), needed);
-  executor.plan.run(addresses_of<const void*>(bindings, bindings.input_slots),
-                    addresses_of<void*>(bindings, bindings.output_slots),
-                    {.workspace = {static_cast<std::byte*>(workspace),
-                                   std::min<std::size_t>(workspace_size, needed)}});
+// A plan checks its own addresses, but that is too late after another step, or in a replay.
+void check_addresses(const Slots& slots) {
+  for (const Slot& slot : slots) {
+    if (slot.range.first == slot.range.last) continue;
+    if (reinterpret_cast<std::uintptr_t>(required(slot.storage, slot.name)) % slot.element_size !=
+        0)
+      fail(ErrorCode::invalid_layout, slot.name, " must be aligned to its elements");
+  }
+}
+
+// Only what the last step alone writes may be exactly an input, since the others read them too.
+// Tensors that are updated in place may lie in each other's gaps, as q and k do in one buffer.
+void check_overlaps(const Slots& slots, const Steps& steps) {
+  const auto span_of = [](const Slot& slot) {
+    const auto start = reinterpret_cast<std::intptr_t>(slot.storage);
+    return std::pair(start + slot.range.first, start + slot.range.last);
+  };
+  for (const Step& step : steps.all) {
+    for (const Place& output : step.outputs) {
+      if (output.slot >= Place::kNowhere) continue;
+      const Slot& written = slots[output.slot];
+      for (const Slot& other : slots) {
+        const auto own = span_of(written);
+        const auto its = span_of(other);
+        if (&other == &written ||
+            std::max(own.first, its.first) >= std::min(own.second, its.second) ||
+            (!written.is_output && own.first != its.first))
+          continue;
+        if (own != its || other.is_output || &step != &steps.all.back())
+          fail(ErrorCode::overlap, written.name, " overlaps ", other.name,
+               ", but must lie apart from it");
+      }
+    }
+  }
+}
+
+void check_launch(const Executor& executor, const void* workspace, std::uint64_t workspace_size,
+                  bool is_recorded) {
+  for (const Slot& slot : executor.slots) check_within_block(slot.storage, slot.range, slot.name);
+  if (const std::size_t needed = executor.steps->workspace_size(); needed > 0) {
+    check_workspace_within_block(required(workspace, "workspace"), needed);
+    if (workspace_size < needed ||
+        reinterpret_cast<std::uintptr_t>(workspace) % sizeof(double) != 0) {
+      fail(ErrorCode::invalid_workspace, "the workspace has ", workspace_size,
+           " bytes, but must have ", needed, ", 8-byte aligned");
+    }
+  }
+  const bool has_several = executor.steps->all.size() > 1;
+  if (has_several || is_recorded) check_addresses(executor.slots);
+  if (has_several) check_overlaps(executor.slots, *executor.steps);
+}
+
+void run(const Executor& executor, std::byte* workspace) {
+  const Steps& steps = *executor.steps;
+  for (const Step& step : steps.all) {
+    const auto inputs = addresses_of<const void*>(executor.slots, step.inputs, workspace);
+    const auto outputs = addresses_of<void*>(executor.slots, step.outputs, workspace);
+    if (const Plan* plan = std::get_if<Plan>(&step.work)) {
+      plan->run(inputs, outputs,
+                {.workspace = {workspace + steps.scratch_size, plan->workspace_size()}});
+    } else {
+      std::get<PlainStep>(step.work)(inputs, outputs);
+    }
+  }
 }
 
 // The calls on an executor have a status of their own for null.
@@ -69,26 +130,25 @@ void require_inner(const void* pointer, std::string_view name) {
 
 enum class Counting { all, inputs, outputs };
 
-Slot& find_slot(Bindings& bindings, Counting counting, std::size_t index) {
-  const auto inputs =
-      static_cast<std::size_t>(std::ranges::count(bindings.slots, false, &Slot::is_output));
+Slot& find_slot(Slots& slots, Counting counting, std::size_t index) {
+  const auto inputs = static_cast<std::size_t>(std::ranges::count(slots, false, &Slot::is_output));
   const std::size_t first = counting == Counting::outputs ? inputs : 0;
-  const std::size_t last = counting == Counting::inputs ? inputs : bindings.slots.size();
+  const std::size_t last = counting == Counting::inputs ? inputs : slots.size();
   if (index >= last - first) {
     refuse(ACLNN_ERR_PARAM_INVALID, "index is ", index, ", but must be below ", last - first);
   }
-  Slot& slot = bindings.slots[first + index];
+  Slot& slot = slots[first + index];
   if (slot.tensor == nullptr) {
     refuse(ACLNN_ERR_PARAM_INVALID, "index ", index, " is ", slot.name, ", which was left out");
   }
   return slot;
 }
 
-void move_slot(Bindings& bindings, Slot& slot, void* storage) {
+void move_slot(Slots& slots, Slot& slot, void* storage) {
   slot.was_set = true;
   slot.storage = storage;
   // A tensor that was passed twice, as in place, moves as one until each of its slots is named.
-  for (Slot& other : bindings.slots) {
+  for (Slot& other : slots) {
     if (other.tensor == slot.tensor && !other.was_set) other.storage = storage;
   }
 }
@@ -99,22 +159,21 @@ aclnnStatus set_address(std::string_view function, Counting counting, aclOpExecu
     require_inner(executor, "executor");
     require_inner(tensor, "tensor");
     executors().visit(executor, "executor", [&](Executor& found) {
-      Slot& slot = find_slot(found.bindings, counting, index);
+      Slot& slot = find_slot(found.slots, counting, index);
       if (tensor != slot.tensor) {
         refuse(ACLNN_ERR_PARAM_INVALID, "index ", index, " is ", slot.name,
                ", but tensor is not the one that was passed for it");
       }
       set_storage(tensor, storage);
-      move_slot(found.bindings, slot, storage);
+      move_slot(found.slots, slot, storage);
     });
   });
 }
 
 }  // namespace
 
-aclOpExecutor* make_executor(std::string_view function, const Plan& plan,
-                             const Bindings& bindings) {
-  return executors().add({function, plan, bindings});
+aclOpExecutor* make_executor(std::string_view function, Steps steps, const Slots& slots) {
+  return executors().add({function, std::make_shared<const Steps>(std::move(steps)), slots});
 }
 
 aclnnStatus launch(std::string_view function, void* workspace, std::uint64_t workspace_size,
@@ -123,7 +182,10 @@ aclnnStatus launch(std::string_view function, void* workspace, std::uint64_t wor
     check_stream(stream);
     const Executor claimed = claim(executor, function);
     try {
-      run(claimed, workspace, workspace_size);
+      const bool is_recorded = is_capturing(stream);
+      check_launch(claimed, workspace, workspace_size, is_recorded);
+      auto* room = static_cast<std::byte*>(workspace);
+      is_recorded ? record(stream, [claimed, room] { run(claimed, room); }) : run(claimed, room);
     } catch (const std::exception&) {
       // Nothing ran, so the caller may put things right and launch again.
       executors().visit(executor, "executor", [](Executor& found) { found.is_claimed = false; });

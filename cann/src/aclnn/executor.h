@@ -3,11 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "aclnn/acl_meta.h"
 #include "blocks.h"
-#include "normfuse/plan.h"
+#include "normfuse/kernel.h"
 #include "support/inline_vector.h"
 
 namespace normfuse::cann {
@@ -26,20 +29,41 @@ struct Slot {
   std::int64_t offset_bytes = 0;
   /// From `storage`.
   ByteRange range{};
+  std::size_t element_size = 1;
 };
 
-/// The C call's tensors, inputs first, and which of them each operand of the plan is.
-struct Bindings {
-  /// For an operand that the C call lacks.
-  static constexpr std::size_t kNoSlot = kMaxTensors;
+/// The C call's tensors, inputs first.
+using Slots = InlineVector<Slot, kMaxTensors>;
 
-  InlineVector<Slot, kMaxTensors> slots;
-  InlineVector<std::size_t, kMaxTensors> input_slots;
-  InlineVector<std::size_t, kMaxTensors> output_slots;
+/// Where an operand of a step lies: so many bytes into a slot's tensor, or into the workspace.
+struct Place {
+  /// For an operand that is left out, for scratch space, and for a float32 1.
+  enum : std::uint8_t { kNowhere = kMaxTensors, kWorkspace, kOne };
+
+  std::size_t slot = kNowhere;
+  std::int64_t offset_bytes = 0;
+};
+
+/// For what no operator does.
+using PlainStep = std::function<void(InputData, OutputData)>;
+
+struct Step {
+  std::variant<Plan, PlainStep> work;
+  InlineVector<Place, 8> inputs{};
+  InlineVector<Place, 4> outputs{};
+};
+
+struct Steps {
+  std::vector<Step> all;
+  /// The workspace has the scratch tensors first, and then what any one plan needs.
+  std::size_t scratch_size = 0;
+  std::size_t plan_workspace_size = 0;
+
+  std::size_t workspace_size() const { return scratch_size + plan_workspace_size; }
 };
 
 /// `function` is the static name of the phase two that may run it.
-aclOpExecutor* make_executor(std::string_view function, const Plan& plan, const Bindings& bindings);
+aclOpExecutor* make_executor(std::string_view function, Steps steps, const Slots& slots);
 
 aclnnStatus launch(std::string_view function, void* workspace, std::uint64_t workspace_size,
                    aclOpExecutor* executor, aclrtStream stream) noexcept;

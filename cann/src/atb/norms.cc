@@ -28,8 +28,9 @@ void expect_zeros(std::string_view name, std::span<const std::uint8_t> reserved)
 }
 
 template <class Param>
-void check_common(const Param& param, decltype(Param::layerType) norm) {
-  expect("layerType", param.layerType, norm, "the NORM form");
+void check_common(const Param& param, decltype(Param::layerType) norm,
+                  std::string_view served = "the NORM form") {
+  expect("layerType", param.layerType, norm, served);
   expect("normParam.quantType", param.normParam.quantType, atb::infer::QUANT_UNQUANT,
          "QUANT_UNQUANT");
   expect("normParam.dynamicQuantType", param.normParam.dynamicQuantType,
@@ -82,7 +83,6 @@ OperationRecipe recipe_of(const LayerNormWithStrideParam& param) {
   return {.op = "LayerNormWithStride",
           .inputs = {"x", "gamma", "beta", "xStrides", "xOffset"},
           .outputs = {"y"},
-          .operator_outputs = 1,
           .attributes = {{"epsilon", param.normParam.epsilon}},
           .translate = [](Descs& inputs, Attributes&) { check_last_axis(inputs[0]); },
           .is_strided = true};
@@ -107,12 +107,15 @@ OperationRecipe recipe_of(const LayerNormParam& param) {
     drop_leading_ones(inputs[2], rank - begin);
     attributes.emplace_back("axes", rank - begin);
   };
-  return {"LayerNorm", {"x", "gamma", "beta"}, {"y"}, 3, {{"epsilon", param.normParam.epsilon}},
+  return {"LayerNorm",
+          {"x", "gamma", "beta"},
+          {"y"},
+          {{"epsilon", param.normParam.epsilon}},
           translate};
 }
 
-OperationRecipe recipe_of(const RmsNormParam& param) {
-  check_common(param, RmsNormParam::RMS_NORM_NORM);
+OperationRecipe plain_recipe_of(const RmsNormParam& param) {
+  check_common(param, RmsNormParam::RMS_NORM_NORM, "the NORM or the PRENORM form");
   check_other_forms(param);
   const RmsNormParam::NormParam& norm = param.normParam;
   expect_spare_epsilon("normParam.layerNormEps", static_cast<float>(norm.layerNormEps),
@@ -140,7 +143,6 @@ OperationRecipe recipe_of(const RmsNormParam& param) {
   OperationRecipe recipe{"RmsNorm",
                          {"x", "gamma"},
                          {"y"},
-                         2,
                          {{"epsilon", norm.epsilon},
                           {"gamma_offset", is_gemma ? 1 : 0},
                           {"rounding", in_float16 ? Rounding::llama : settings().rounding}},
@@ -149,8 +151,73 @@ OperationRecipe recipe_of(const RmsNormParam& param) {
   return recipe;
 }
 
+// The members of the other forms must keep their defaults, as ever.
+OperationRecipe prenorm_recipe_of(RmsNormParam param) {
+  const float epsilon = param.preNormParam.epsilon;
+  if (param.normParam.epsilon != epsilon)
+    expect("normParam.epsilon", param.normParam.epsilon, 1e-5F,
+           "the default or preNormParam.epsilon");
+  expect("normParam.rstd", param.normParam.rstd, false);
+  expect("normParam.modelType", param.normParam.modelType, RmsNormParam::LLAMA_MODEL);
+  expect("normParam.precisionMode", param.normParam.precisionMode,
+         RmsNormParam::HIGH_PRECISION_MODE);
+  param.layerType = RmsNormParam::RMS_NORM_NORM;
+  param.normParam.epsilon = epsilon;
+  const auto translate = [](Descs& inputs, Attributes& attributes) {
+    check_last_axis(inputs[0]);
+    drop_leading_ones(inputs[2], 1);
+    attributes.emplace_back("axes", 1);
+  };
+  return {"AddRmsNorm",
+          {"x", "residual", "gamma"},
+          {"y", "", "sum"},
+          plain_recipe_of(param).attributes,
+          translate};
+}
+
+OperationRecipe int8_recipe_of(RmsNormParam param) {
+  RmsNormParam::NormParam& norm = param.normParam;
+  const bool is_dynamic = norm.dynamicQuantType == atb::infer::DYNAMIC_QUANT_SYMMETRIC;
+  expect("normParam.rstd", norm.rstd, false);
+  expect("normParam.precisionMode", norm.precisionMode, RmsNormParam::HIGH_PRECISION_MODE);
+  norm.quantType = atb::infer::QUANT_UNQUANT;
+  if (is_dynamic) norm.dynamicQuantType = atb::infer::DYNAMIC_QUANT_UNDEFINED;
+  OperationRecipe recipe = plain_recipe_of(param);
+  recipe.op = "RmsNormQuant";
+  recipe.inputs = {"x", "gamma", "beta"};
+  if (!is_dynamic) recipe.inputs.insert(recipe.inputs.end(), {"", "scale", "offset"});
+  if (is_dynamic) recipe.outputs.emplace_back("scale");
+  recipe.has_scale_for_each_row = is_dynamic;
+  std::ranges::find(recipe.attributes, "rounding", &Attribute::name)->value = Rounding::once;
+  recipe.translate = [is_dynamic](Descs& inputs, Attributes& attributes) {
+    const TensorDesc& x = inputs[0];
+    if (size_of(x.dtype) != 2 ||
+        (!is_dynamic && (inputs[4].dtype != x.dtype || inputs[5].dtype != DType::int8)))
+      fail(ErrorCode::invalid_dtype,
+           "x must be float16 or bfloat16, any scale must have its dtype, and any offset must be "
+           "int8");
+    if (x.shape[x.shape.size() - 1] % 32 != 0 ||
+        (is_dynamic ? x.shape.size() < 2
+                    : inputs[4].shape != Dims{1} || inputs[5].shape != Dims{1})) {
+      fail(ErrorCode::invalid_shape, "x has shape ", x.shape,
+           ", which must end in a multiple of 32, and ",
+           is_dynamic ? "have rank 2 or more" : "scale and offset must have [1]");
+    }
+    drop_leading_ones(inputs[1], 1);
+    drop_leading_ones(inputs[2], 1);
+    attributes.emplace_back("axes", 1);
+  };
+  return recipe;
+}
+
+OperationRecipe recipe_of(const RmsNormParam& param) {
+  if (param.layerType == RmsNormParam::RMS_NORM_PRENORM) return prenorm_recipe_of(param);
+  return param.normParam.quantType == atb::infer::QUANT_INT8 ? int8_recipe_of(param)
+                                                             : plain_recipe_of(param);
+}
+
 template <class Param>
-atb::Status create(const Param& param, atb::Operation** operation) {
+atb::Status create(const Param& param, atb::detail::Engine** operation) {
   return atb_call("atb::CreateOperation", [&] {
     if (operation == nullptr) refuse(atb::ERROR_INVALID_PARAM, "operation is null");
     *operation = new PlannedOperation(recipe_of(param));
@@ -160,21 +227,18 @@ atb::Status create(const Param& param, atb::Operation** operation) {
 }  // namespace
 }  // namespace normfuse::cann
 
-namespace atb {
+namespace atb::detail {
 
-template <>
-Status CreateOperation(const infer::LayerNormParam& opParam, Operation** operation) {
-  return normfuse::cann::create(opParam, operation);
+Status CreateEngine(const infer::LayerNormParam& param, Engine** engine) {
+  return normfuse::cann::create(param, engine);
 }
 
-template <>
-Status CreateOperation(const infer::LayerNormWithStrideParam& opParam, Operation** operation) {
-  return normfuse::cann::create(opParam, operation);
+Status CreateEngine(const infer::LayerNormWithStrideParam& param, Engine** engine) {
+  return normfuse::cann::create(param, engine);
 }
 
-template <>
-Status CreateOperation(const infer::RmsNormParam& opParam, Operation** operation) {
-  return normfuse::cann::create(opParam, operation);
+Status CreateEngine(const infer::RmsNormParam& param, Engine** engine) {
+  return normfuse::cann::create(param, engine);
 }
 
-}  // namespace atb
+}  // namespace atb::detail

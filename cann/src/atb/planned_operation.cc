@@ -4,10 +4,12 @@
 #include <cstring>
 #include <utility>
 
+#include "acl/capture.h"
 #include "acl/streams.h"
 #include "atb/status.h"
 #include "blocks.h"
 #include "normfuse/call.h"
+#include "normfuse/elementwise.h"
 #include "normfuse/norms.h"
 #include "settings.h"
 #include "types.h"
@@ -34,15 +36,25 @@ TensorDesc to_desc(const atb::Tensor& tensor, std::string_view name) {
   return to_desc(tensor.desc, name);
 }
 
+std::vector<std::size_t> places_of(const std::vector<std::string_view>& names) {
+  std::vector<std::size_t> places;
+  for (std::size_t place = 0; place < names.size(); ++place) {
+    if (!names[place].empty()) places.push_back(place);
+  }
+  return places;
+}
+
 template <class Item>
 std::vector<TensorDesc> to_descs(const atb::SVector<Item>& items,
-                                 const std::vector<std::string_view>& names, int count_status) {
-  if (items.size() != names.size()) {
+                                 std::vector<std::string_view> names, int count_status) {
+  const std::vector<std::size_t> places = places_of(names);
+  if (items.size() != places.size()) {
+    std::erase(names, "");
     refuse(count_status, "got ", items.size(), " tensors for ", join(names, " and "));
   }
-  std::vector<TensorDesc> descs;
-  descs.reserve(names.size());
-  for (const std::string_view name : names) descs.push_back(to_desc(items[descs.size()], name));
+  std::vector<TensorDesc> descs(names.size());
+  for (std::size_t i = 0; i < places.size(); ++i)
+    descs[places[i]] = to_desc(items[i], names[places[i]]);
   return descs;
 }
 
@@ -62,21 +74,29 @@ void check_range(const atb::Tensor& tensor, const void* address, ByteRange range
   }
 }
 
-void check_workspace(const std::uint8_t* workspace, std::size_t needed) {
+void check_workspace(const std::uint8_t* workspace, std::uint64_t size, std::size_t needed) {
   if (needed == 0) return;
   if (workspace == nullptr) refuse(atb::ERROR_INVALID_WORKSPACE_ADDR, "workspace is null");
+  if (size < needed)
+    fail(ErrorCode::invalid_workspace, "the workspace has ", size, " bytes, but must have ",
+         needed);
   check_workspace_within_block(workspace, needed);
 }
 
 }  // namespace
 
-PlannedOperation::PlannedOperation(OperationRecipe recipe) : recipe_(std::move(recipe)) {
+PlannedOperation::PlannedOperation(OperationRecipe recipe)
+    : recipe_(std::move(recipe)),
+      name_(concat(recipe_.op.find("RmsNorm") != std::string::npos ? "RmsNorm" : recipe_.op,
+                   "Operation")),
+      input_places_(places_of(recipe_.inputs)),
+      output_places_(places_of(recipe_.outputs)) {
   // The attributes can be judged before any tensor is known.
   std::vector<TensorDesc> unknown(recipe_.inputs.size(), {DType::float16, {kUnknownRank}});
   if (recipe_.is_strided) {
     for (TensorDesc& host : std::span(unknown).last(kHostInputs)) host.dtype = DType::int32;
   }
-  infer(recipe_.op, unknown, recipe_.attributes);
+  operator_outputs_ = infer(recipe_.op, unknown, recipe_.attributes).size();
 }
 
 template <class Item>
@@ -91,14 +111,17 @@ PlannedOperation::Translated PlannedOperation::translate_inputs(
 PlannedOperation::Translated PlannedOperation::translate(const atb::VariantPack& pack) const {
   Translated call = translate_inputs(pack.inTensors);
   call.outputs = to_descs(pack.outTensors, recipe_.outputs, atb::ERROR_INVALID_TENSOR_NUM);
-  call.outputs.resize(recipe_.operator_outputs);
+  call.outputs.resize(operator_outputs_);
+  if (recipe_.has_scale_for_each_row &&
+      call.outputs[1].shape.size() < std::min(call.inputs[0].shape.size(), kMaxRank))
+    call.outputs[1].shape.push_back(1);
   return call;
 }
 
 const void* PlannedOperation::address_of_input(const atb::VariantPack& pack,
                                                std::size_t index) const {
   const atb::Tensor& tensor = pack.inTensors[index];
-  if (!recipe_.is_strided || index + kHostInputs < recipe_.inputs.size()) return tensor.deviceData;
+  if (!recipe_.is_strided || index + kHostInputs < input_places_.size()) return tensor.deviceData;
   if (tensor.hostData == nullptr) {
     fail(ErrorCode::missing_argument, recipe_.inputs[index], " has no hostData");
   }
@@ -107,10 +130,10 @@ const void* PlannedOperation::address_of_input(const atb::VariantPack& pack,
 
 void PlannedOperation::check_bounds(const atb::VariantPack& pack, const Plan& plan) const {
   const auto input = [&](std::size_t i) {
-    return ConstTensorView{address_of_input(pack, i), plan.inputs()[i]};
+    return ConstTensorView{address_of_input(pack, i), plan.inputs()[input_places_[i]]};
   };
   // x last, since reading its strides needs the host tensors to have passed.
-  for (std::size_t i = recipe_.inputs.size(); i-- > 0;) {
+  for (std::size_t i = input_places_.size(); i-- > 0;) {
     ConstTensorView view = input(i);
     std::int64_t offset = 0;
     if (i == 0 && recipe_.is_strided) {
@@ -120,13 +143,14 @@ void PlannedOperation::check_bounds(const atb::VariantPack& pack, const Plan& pl
       std::memcpy(&given, input(last).data, sizeof given);
       offset = given;
     }
-    const std::string_view name = recipe_.inputs[i];
+    const std::string_view name = recipe_.inputs[input_places_[i]];
     check_range(pack.inTensors[i], view.data, range_of(view.desc, offset, name), name);
   }
-  for (std::size_t i = 0; i < recipe_.outputs.size(); ++i) {
-    const std::string_view name = recipe_.outputs[i];
+  for (std::size_t i = 0; i < output_places_.size(); ++i) {
+    const std::string_view name = recipe_.outputs[output_places_[i]];
     const atb::Tensor& tensor = pack.outTensors[i];
-    check_range(tensor, tensor.deviceData, range_of(plan.outputs()[i], 0, name), name);
+    check_range(tensor, tensor.deviceData, range_of(plan.outputs()[output_places_[i]], 0, name),
+                name);
   }
 }
 
@@ -136,12 +160,13 @@ atb::Status PlannedOperation::InferShape(const atb::SVector<atb::TensorDesc>& in
     const Translated call = translate_inputs(in);
     const Plan plan(recipe_.op, call.inputs, {}, call.attributes, {.product = settings().product});
     const aclFormat format = in[0].format;
-    out.resize(recipe_.outputs.size());
+    out.resize(output_places_.size());
     for (std::size_t i = 0; i < out.size(); ++i) {
-      const TensorDesc& inferred = plan.outputs()[i];
+      const TensorDesc& inferred = plan.outputs()[output_places_[i]];
       out[i] = {to_acl_type(inferred.dtype), format, {{}, inferred.shape.size()}};
       std::ranges::copy(inferred.shape, out[i].shape.dims);
     }
+    if (recipe_.has_scale_for_each_row) out[1].shape.dims[--out[1].shape.dimNum] = 0;
   });
 }
 
@@ -170,19 +195,30 @@ atb::Status PlannedOperation::Execute(const atb::VariantPack& pack, uint8_t* wor
       return *plan_;
     }();
     const Translated call = translate(pack);
-    if (!std::ranges::equal(call.inputs, plan.inputs()) ||
+    if (!std::ranges::equal(call.inputs, plan.inputs().first(call.inputs.size())) ||
         !std::ranges::equal(call.outputs, plan.outputs())) {
       refuse(atb::ERROR_INVALID_TENSOR_DIM, "the tensors' shapes or dtypes are not those of Setup");
     }
     check_bounds(pack, plan);
-    check_workspace(workspace, plan.workspace_size());
+    check_workspace(workspace, workspace_size, plan.workspace_size());
 
     std::vector<const void*> inputs(call.inputs.size());
     std::vector<void*> outputs(call.outputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = address_of_input(pack, i);
-    std::ranges::transform(pack.outTensors, outputs.begin(), &atb::Tensor::deviceData);
-    const std::size_t room = std::min<std::size_t>(workspace_size, plan.workspace_size());
-    plan.run(inputs, outputs, {.workspace = std::as_writable_bytes(std::span(workspace, room))});
+    for (std::size_t i = 0; i < input_places_.size(); ++i)
+      inputs[input_places_[i]] = address_of_input(pack, i);
+    for (std::size_t i = 0; i < output_places_.size(); ++i)
+      outputs[output_places_[i]] = pack.outTensors[i].deviceData;
+    const Context room{.workspace =
+                           std::as_writable_bytes(std::span(workspace, plan.workspace_size()))};
+    aclrtStream stream = context->GetExecuteStream();
+    if (!is_capturing(stream)) return plan.run(inputs, outputs, room);
+
+    // A recording keeps the host's values, and only the addresses of the rest.
+    auto on_host = std::make_shared<std::vector<Tensor>>();
+    for (std::size_t i = inputs.size() - (recipe_.is_strided ? kHostInputs : 0); i < inputs.size();
+         ++i)
+      inputs[i] = on_host->emplace_back(cast({inputs[i], call.inputs[i]}, DType::int32)).data();
+    record(stream, [plan, inputs, outputs, room, on_host] { plan.run(inputs, outputs, room); });
   });
 }
 

@@ -16,24 +16,26 @@ namespace normfuse::cann {
 /// How an ATB operation becomes a call of one of the library's operators.
 struct OperationRecipe {
   std::string op;
-  /// ATB's tensors, which are the operator's first ones. Its other outputs are left out.
+  /// ATB's tensors in the operator's order, with an empty name for each that ATB lacks. Those at
+  /// the end need none.
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
-  std::size_t operator_outputs;
   Attributes attributes;
   /// Puts the inputs and attributes in the operator's terms, and holds them to ATB's own limits.
   std::function<void(std::vector<TensorDesc>&, Attributes&)> translate;
   /// Whether the last two inputs are host tensors with the first one's strides and offset.
   bool is_strided = false;
+  /// Whether the second output lacks the last axis, which for the operator is 1.
+  bool has_scale_for_each_row = false;
 };
 
-class PlannedOperation final : public atb::Operation {
+class PlannedOperation final : public atb::detail::Engine {
  public:
   explicit PlannedOperation(OperationRecipe recipe);
 
-  std::string GetName() const override { return recipe_.op + "Operation"; }
-  uint32_t GetInputNum() const override { return recipe_.inputs.size(); }
-  uint32_t GetOutputNum() const override { return recipe_.outputs.size(); }
+  const char* GetName() const override { return name_.c_str(); }
+  uint32_t GetInputNum() const override { return input_places_.size(); }
+  uint32_t GetOutputNum() const override { return output_places_.size(); }
   atb::Status InferShape(const atb::SVector<atb::TensorDesc>& in,
                          atb::SVector<atb::TensorDesc>& out) const override;
   atb::Status Setup(const atb::VariantPack& pack, uint64_t& workspace_size,
@@ -55,6 +57,11 @@ class PlannedOperation final : public atb::Operation {
   void check_bounds(const atb::VariantPack& pack, const Plan& plan) const;
 
   const OperationRecipe recipe_;
+  std::string name_;
+  /// For each of ATB's tensors, which of the operator's it is.
+  std::vector<std::size_t> input_places_;
+  std::vector<std::size_t> output_places_;
+  std::size_t operator_outputs_;
   ForkSafeMutex mutex_;
   /// From the last Setup, if that succeeded.
   std::optional<Plan> plan_;

@@ -2,7 +2,7 @@
 
 namespace atb {
 
-std::string Utils::GetAtbVersion() { return "normfuse " NORMFUSE_VERSION; }
+const char* Utils::VersionText() { return "normfuse " NORMFUSE_VERSION; }
 
 uint64_t Utils::GetTensorNumel(const TensorDesc& tensorDesc) {
   const Dims& shape = tensorDesc.shape;

@@ -1,0 +1,5 @@
+/* For programs that include this and call nothing from it. normfuse has none of its functions. */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
