@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(normfuse VERSION 0.1.0 LANGUAGES CXX
+file(READ include/normfuse/version.h version)
+string(REGEX REPLACE ".*MAJOR ([0-9]+).*MINOR ([0-9]+).*PATCH ([0-9]+).*" "\\1.\\2.\\3" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/normfuse/version.h)
+project(normfuse VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Fused normalisation operators for transformer models")
 
 option(BUILD_TESTING "Build the tests, and the examples that they run" OFF)
@@ -44,7 +47,7 @@ include(cmake/header_library.cmake)
 find_header_library(nlohmann_json 3.11 DEBIAN nlohmann-json3-dev OPTION JSON
   URL https://github.com/nlohmann/json/archive/v3.11.3.tar.gz
   SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 
 if(NORMFUSE_CUDA)
   include(cmake/cuda.cmake)

@@ -13,7 +13,7 @@ endforeach()
 add_library(normfuse::cann ALIAS normfuse_cann)
 target_link_libraries(normfuse_cann
   PRIVATE normfuse::normfuse normfuse_support nlohmann_json::nlohmann_json)
-target_compile_definitions(normfuse_cann PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(normfuse_cann PRIVATE NORMFUSE_VERSION_TEXT="${PROJECT_VERSION}")
 target_include_directories(normfuse_cann
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>

@@ -22,7 +22,7 @@ set_source_files_properties(check/judge.cc random_data.cc PROPERTIES
 target_link_libraries(normfuse_commands
   PUBLIC normfuse_files
   PRIVATE normfuse_measure normfuse_reference nlohmann_json::nlohmann_json CLI11::CLI11)
-target_compile_definitions(normfuse_commands PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(normfuse_commands PRIVATE NORMFUSE_VERSION_TEXT="${PROJECT_VERSION}")
 
 add_executable(normfuse_command main.cc)
 target_link_libraries(normfuse_command PRIVATE normfuse_commands normfuse_objects normfuse_cuda)

@@ -25,7 +25,7 @@ A raw file may have NAME.pitch=ELEMENTS from row to row, and NAME.offset=BYTES i
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", "normfuse " NORMFUSE_VERSION);
+    app_.set_version_flag("--version", "normfuse " NORMFUSE_VERSION_TEXT);
     app_.require_subcommand(0, 1);
     app_.footer(
         "The exit status is 0 for success, 1 for a mismatch and 2 for bad input.\n\n"

@@ -73,7 +73,7 @@ ExitStatus describe(const Request& request) {
 
 ExitStatus show_info(const Request& request) {
   const Json facts{
-      {"version", NORMFUSE_VERSION},           {"targets", targets()},
+      {"version", NORMFUSE_VERSION_TEXT},      {"targets", targets()},
       {"threads", get_num_threads()},          {"level1_cache_bytes", caches().level1},
       {"level2_cache_bytes", caches().level2}, {"last_level_cache_bytes", caches().last_level}};
   request.json ? print_json(facts) : print_facts(facts);

@@ -1,5 +1,11 @@
 # Sets NORMFUSE_HIGHWAY to the system's Highway, or else to a pinned download.
 find_package(hwy 1.0.3 CONFIG QUIET)
+# Highway's NEON needs AES, which some CPUs lack and no kernel uses. 1.0.3 has no other.
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  add_compile_definitions(NORMFUSE_NEON=HWY_NEON_WITHOUT_AES)
+else()
+  add_compile_definitions(NORMFUSE_NEON=HWY_NEON)
+endif()
 if(hwy_FOUND)
   set(NORMFUSE_HIGHWAY hwy::hwy)
   return()

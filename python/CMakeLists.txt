@@ -1,4 +1,4 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 
 function(ask_python variable code)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "${code}" OUTPUT_VARIABLE answer
@@ -10,7 +10,7 @@ ask_python(numpy_headers "import numpy; print(numpy.get_include())")
 find_package(nanobind CONFIG REQUIRED)
 
 # The library is linked in, so that a wheel is one file that shares no symbol with another copy.
-nanobind_add_module(normfuse_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse)
+nanobind_add_module(normfuse_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN normfuse)
 compile_together(normfuse_python module src/*.cc)
 optimise(normfuse_python 2)
 # nanobind's own sources are built here, under warnings that are not theirs.
@@ -20,7 +20,7 @@ optimise(${nanobind_library} 2)
 target_link_libraries(normfuse_python PRIVATE
   normfuse_commands normfuse_objects normfuse_cuda normfuse_support ${CMAKE_DL_LIBS})
 target_include_directories(normfuse_python SYSTEM PRIVATE ${numpy_headers})
-target_compile_definitions(normfuse_python PRIVATE NORMFUSE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(normfuse_python PRIVATE NORMFUSE_VERSION_TEXT="${PROJECT_VERSION}")
 export_only(normfuse_python PyInit_*)
 set_target_properties(normfuse_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/normfuse)

@@ -13,7 +13,7 @@ compile_together(normfuse_objects prototype prototype/*.cc)
 optimise(normfuse_objects 2)
 include(cpu/kernels.cmake)
 target_link_libraries(normfuse_objects
-  PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} OpenMP::OpenMP_CXX
+  PUBLIC normfuse_support ${NORMFUSE_HIGHWAY} Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json)
 
 # Each has what cuda/runtime.h and cuda/kernels.h declare, as the tests' emulator does.
@@ -42,7 +42,9 @@ target_include_directories(normfuse PUBLIC
 set_target_properties(normfuse PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH_USE_LINK_PATH ON)
-export_only(normfuse _ZN8normfuse* _ZNK8normfuse* _ZT[ISV]N8normfuse*)
+# Its workers never end, so their code must stay.
+target_link_options(normfuse PRIVATE LINKER:-z,nodelete)
+export_only(normfuse normfuse_* _ZN8normfuse* _ZNK8normfuse* _ZT[ISV]N8normfuse*)
 
 add_library(normfuse_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(normfuse_internal PUBLIC normfuse_objects normfuse_cuda)

@@ -49,6 +49,7 @@ compile_together(normfuse_tests kernels
   trans_data_test.cc)
 compile_together(normfuse_tests api
   allocation_test.cc
+  batch_test.cc
   environment_test.cc
   errors_test.cc
   file_parsers_test.cc

@@ -1,4 +1,5 @@
 // The gradients, against finite differences and known values.
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -128,6 +129,35 @@ TEST(Gradient, SumsThatOverflowFloat32) {
         check_everywhere(gradient_of(op, DType::bfloat16, {2, 600}, {1, 2, 4}, {1e37}))[0].values(),
         Each(testing::Not(testing::IsNan())));
   }
+}
+
+TEST(Gradient, DifferencesThatOverflowFloat32) {
+  const Values x{-400, 500, 900, -400};
+  const Values dy{3e38, 2e38, 2e38, 0};
+  const Problem known = gradient_of("RmsNormGrad", DType::float32, {4}, x, dy);
+  EXPECT_NEAR(check_everywhere(known)[0].values()[0], 5.8971e35, 1e31);
+  known.run_into({known.inputs[0], GuardedTensor()});
+  EXPECT_NEAR(known.inputs[0].values()[0], 5.8971e35, 1e31);
+  for (const DType dtype : {DType::float32, DType::bfloat16}) {
+    check_everywhere(gradient_of("LayerNormGrad", dtype, {4}, {0, 500, -500, 0},
+                                 {3.3e38, -1.5e38, -1.5e38, -1.5e38}));
+    Problem gated = gradient_of("GatedRmsNormGrad", dtype, {4}, x, dy);
+    gated.inputs[2].fill({1.28});
+    const Tensors out = gated.run();
+    EXPECT_NEAR(out[0].values()[0], 5.9e35, 1e34);
+  }
+}
+
+// Each small term is half a last place of the sum that it joins, and is lost.
+TEST(Gradient, BoundsHoldWhereEveryRoundingOfASumGoesOneWay) {
+  Values terms(512);
+  for (std::size_t i = 1; i < terms.size(); ++i)
+    terms[i] = i % 32 == 0 || (i < 32 && std::has_single_bit(i)) ? 0x1p-24 : 0;
+  terms[0] = 1;
+  Problem forward = random_problem("LayerNorm", DType::float32, {1, 512}, {}, false);
+  forward.inputs[0].fill(terms);
+  EXPECT_EQ(check_everywhere(forward)[1].values(), Values{1.0 / 512});
+  check_everywhere(gradient_of("RmsNormGrad", DType::float32, {1, 512}, {1}, terms, 0));
 }
 
 TEST(Gradient, ANanStatisticWithAnyPayloadGivesANanRow) {

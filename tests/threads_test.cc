@@ -1,7 +1,10 @@
 // The built-in pool, and replacing it.
+#include <pthread.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <latch>
 #include <set>
 #include <thread>
 
@@ -27,6 +30,36 @@ void parallel_for(int count, const Body& body) {
       &body);
 }
 
+// Each waits for the others, so none can be taken back by the caller.
+template <class Ask>
+auto ask_threads(int count, const Ask& ask) {
+  std::vector<decltype(ask())> answers(count);
+  std::latch all_started(count);
+  parallel_for(count, [&](int i) {
+    answers[i] = ask();
+    all_started.arrive_and_wait();
+  });
+  return answers;
+}
+
+int count_own_cpus() {
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  return CPU_COUNT(&cpus);
+}
+
+template <class Body>
+int status_of_child(const Body& succeeds) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(succeeds() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
 struct CountingPool : ThreadPool {
   int worker_count() const override { return 5; }
   void parallel_for(int count, Task task, const void* state) override {
@@ -39,8 +72,7 @@ struct CountingPool : ThreadPool {
 TEST_F(Threads, TasksGetThreadsOfTheirOwn) {
   set_num_threads(3);
   EXPECT_EQ(get_num_threads(), 3);
-  std::vector<std::thread::id> ids(3);
-  parallel_for(3, [&](int i) { ids[i] = std::this_thread::get_id(); });
+  const std::vector<pid_t> ids = ask_threads(3, gettid);
   EXPECT_EQ(std::set(ids.begin(), ids.end()).size(), 3);
 }
 
@@ -53,17 +85,57 @@ TEST_F(Threads, NestedCallsAreSerial) {
   });
 }
 
-TEST_F(Threads, AForkedChildDoesNotHang) {
+TEST_F(Threads, EachTaskRunsOnceWhoeverGetsTheWorkers) {
+  set_num_threads(3);
+  std::vector<std::jthread> callers(4);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([] {
+      for (int round = 0; round < 5000; ++round) {
+        std::vector<int> runs(round % 8);
+        parallel_for(round % 8, [&](int i) { ++runs[i]; });
+        ASSERT_THAT(runs, testing::Each(1));
+      }
+    });
+  }
+}
+
+TEST_F(Threads, AForkedChildHasThreadsOfItsOwn) {
   set_num_threads(2);
   const Bits wanted = bits_of(problem_.run());
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(bits_of(problem_.run({.threads = 2})) == wanted ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_EQ(0, status_of_child([&] {
+              return get_num_threads() == 2 && ask_threads(2, gettid)[1] != gettid() &&
+                     bits_of(problem_.run()) == wanted;
+            }));
+}
+
+TEST_F(Threads, ACallGoesOnWhenTheSystemRefusesAThread) {
+  if (NORMFUSE_IS_SANITIZED) GTEST_SKIP() << "the sanitizers map each stack themselves";
+  set_num_threads(4);
+  const Bits wanted = bits_of(problem_.run({.threads = 1}));
+  EXPECT_EQ(0, status_of_child([&] {
+              pthread_attr_t huge;
+              pthread_attr_init(&huge);
+              pthread_attr_setstacksize(&huge, std::size_t{1} << 60);
+              return pthread_setattr_default_np(&huge) == 0 && bits_of(problem_.run()) == wanted;
+            }));
+}
+
+TEST_F(Threads, APinnedCallerLeavesNoTrace) {
+  const int all = count_own_cpus();
+  if (all == 1 || get_num_threads() != all) GTEST_SKIP() << "it needs several CPUs, and no quota";
+  cpu_set_t before;
+  sched_getaffinity(0, sizeof before, &before);
+  cpu_set_t one{};
+  CPU_SET(sched_getcpu(), &one);
+  std::jthread([&] {
+    sched_setaffinity(0, sizeof one, &one);
+    ASSERT_EQ(get_num_threads(), all);
+    EXPECT_EQ(ask_threads(2, count_own_cpus), (std::vector{1, all}));
+  }).join();
+  sched_setaffinity(0, sizeof one, &one);
+  EXPECT_EQ(get_num_threads(), 1);
+  sched_setaffinity(0, sizeof before, &before);
+  EXPECT_EQ(get_num_threads(), all);
 }
 
 TEST_F(Threads, AHostsPoolIsUsedAndCapped) {
@@ -93,14 +165,9 @@ TEST_F(Threads, AContextsPoolMayBeLargerThanTheProcesss) {
 
 TEST_F(Threads, SmallCallsDoNotEndTheThreadsOfLargeOnes) {
   set_num_threads(6);
-  const auto thread_ids = [] {
-    std::vector<pid_t> ids(6);
-    parallel_for(6, [&](int i) { ids[i] = gettid(); });
-    return ids;
-  };
-  const std::vector<pid_t> before = thread_ids();
+  const std::vector<pid_t> before = ask_threads(6, gettid);
   parallel_for(2, [](int) {});
-  EXPECT_EQ(thread_ids(), before);
+  EXPECT_EQ(ask_threads(6, gettid), before);
 }
 
 TEST_F(Threads, BadCountsAreRefused) {

@@ -22,7 +22,7 @@ jobs:
           - .ci/run
           - scripts/test-long
           - scripts/portability arm
-          - scripts/portability torch
+          - scripts/portability python
           - scripts/portability clang highway threads
     steps:
       - run: apt-get update -qq && apt-get install -y -qq --no-install-recommends git ca-certificates curl bzip2

@@ -16,7 +16,8 @@ namespace normfuse {
 inline constexpr std::size_t kMaxRank = 8;
 inline constexpr std::int64_t kMaxLength = 2147483647;
 
-/// For inference only: an axis of unknown length, and (as `{kUnknownRank}`) an unknown shape.
+/// For inference, and for a plan's batch: an unknown length, and (as `{kUnknownRank}`) an unknown
+/// shape.
 inline constexpr std::int64_t kUnknownLength = -1;
 inline constexpr std::int64_t kUnknownRank = -2;
 

@@ -90,6 +90,8 @@ class NORMFUSE_API CompiledGraph {
   /// The outputs are contiguous, and overlap neither each other nor a feed.
   void run_into(ListView<ConstTensorView> feeds, ListView<TensorView> outputs,
                 const Context& context = {}) const;
+  /// The outputs that `run_into` needs. It keeps its plans for that run, as a run does.
+  std::vector<TensorDesc> infer(ListView<ConstTensorView> feeds, const Context& context = {}) const;
 
   /// What the passes make of the declared shapes. A rewrite that an unknown length could rule out
   /// says so, and is decided anew for each shape.

@@ -23,3 +23,4 @@
 #include "normfuse/schedule.h"
 #include "normfuse/tensor.h"
 #include "normfuse/threads.h"
+#include "normfuse/version.h"

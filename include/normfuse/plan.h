@@ -49,6 +49,9 @@ struct PlanOptions {
   int threads = 0;
   /// Also refuse what this product refuses: some dtypes, and outputs that are not contiguous.
   std::optional<Product> product{};
+  /// If not 0, the plan is for `run_batch`, with any batch from 0 to this. The batch is the first
+  /// length of each tensor that has kUnknownLength there.
+  std::int64_t max_batch = 0;
 };
 
 /// What the planner chose. The strings are static.
@@ -106,11 +109,15 @@ class NORMFUSE_API Plan {
   /// alignment, overlap) and the context first. On a GPU it returns once the work is enqueued.
   void run(ListView<const void*> inputs, ListView<void*> outputs,
            const Context& context = {}) const;
+  /// The same for a plan with a `max_batch`. The tensors need only be as long as this batch.
+  void run_batch(std::int64_t batch, ListView<const void*> inputs, ListView<void*> outputs,
+                 const Context& context = {}) const;
 
   std::span<const TensorDesc> inputs() const noexcept;
   std::span<const TensorDesc> outputs() const noexcept;
+  /// With a `max_batch`, that of the largest.
   const Tiling& tiling() const noexcept;
-  /// In bytes. It does not depend on the number of threads, and is mostly 0.
+  /// In bytes. It serves any number of threads and any batch, and is mostly 0.
   std::size_t workspace_size() const noexcept;
 
  private:

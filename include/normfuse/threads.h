@@ -20,7 +20,7 @@ class NORMFUSE_API ThreadPool {
   virtual void parallel_for(int count, Task task, const void* state) = 0;
 };
 
-/// The pool of calls that name none: the built-in one (OpenMP) unless it was replaced.
+/// The pool of calls that name none: the built-in one, unless it was replaced.
 NORMFUSE_API ThreadPool& get_thread_pool() noexcept;
 
 /// Replaces that pool; null restores the built-in one. `pool` must outlive the calls that use it.

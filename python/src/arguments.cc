@@ -68,7 +68,7 @@ nb::capsule owner_of(Tensor tensor) {
 AttributeValue attribute_value(const Argument& argument, std::string_view kind) {
   const nb::object value = numpy::plain_scalar(argument.object);
   const bool is_bool = PyBool_Check(value.ptr());
-  if (kind == "float" && PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (kind == "float" && PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   if (kind == "bool" && is_bool) return value.ptr() == Py_True;
   if (std::string text; kind == "str" && nb::try_cast(value, text)) return text;
   if ((kind != "int" && kind != "float") || is_bool || !PyLong_Check(value.ptr()))

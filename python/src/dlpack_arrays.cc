@@ -16,6 +16,39 @@ nb::object importer_of(nb::handle model) {
                      nb::none());
 }
 
+// The start of DLPack's versioned tensor.
+struct Versioned {
+  static constexpr std::uint64_t kReadOnly = 1;
+  static constexpr std::uint64_t kIsCopied = 2;
+
+  std::uint32_t major_version;
+  std::uint32_t minor_version;
+  void* manager;
+  void* deleter;
+  std::uint64_t flags;
+};
+
+// Only a capsule of DLPack 1.0 or later tells whether writing is allowed, and reaches the array.
+nb::object writable_capsule(const Argument& argument) {
+  nb::object capsule;
+  try {
+    capsule = argument.object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) {
+    argument.refuse(
+        ErrorCode::invalid_argument,
+        "may be read-only: it lacks DLPack 1.0, which would tell, but must be writable");
+  }
+  const auto* tensor =
+      static_cast<const Versioned*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  if ((tensor->flags & Versioned::kReadOnly) != 0) argument.refuse_read_only();
+  if ((tensor->flags & Versioned::kIsCopied) != 0)
+    argument.refuse(ErrorCode::invalid_argument, "lends only a copy, but must be writable");
+  return capsule;
+}
+
 }  // namespace
 
 TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan) {
@@ -28,15 +61,14 @@ TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan) {
                       ", but must be on the CPU");
     }
   }
-  if (!nb::try_cast(argument.object, loan, /*convert=*/false))
+  const nb::object lender =
+      argument.is_written ? writable_capsule(argument) : nb::borrow(argument.object);
+  if (!nb::try_cast(lender, loan, /*convert=*/false))
     argument.refuse(ErrorCode::invalid_dtype, "could not be read through DLPack");
   if (loan.device_type() != nb::device::cpu::value) {
     argument.refuse(ErrorCode::unsupported, "is on DLPack device type ", loan.device_type(),
                     ", but must be on the CPU");
   }
-  if (nb::ndarray<> writable;
-      argument.is_written && !nb::try_cast(argument.object, writable, /*convert=*/false))
-    argument.refuse_read_only();
   return python::view_of(argument,
                          {const_cast<void*>(loan.data()),
                           {loan.device_type(), loan.device_id()},
@@ -49,17 +81,23 @@ TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan) {
 
 nb::object wrap_like(nb::handle model, Tensor tensor) {
   const nb::object importer = importer_of(model);
-  return importer.is_none() ? numpy::wrap(std::move(tensor))
-                            : wrap_with(importer, std::move(tensor));
-}
-
-nb::object wrap_with(nb::handle importer, Tensor tensor) {
+  if (importer.is_none()) return numpy::wrap(std::move(tensor));
+  const DType wanted = tensor.dtype();
   const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const nb::dlpack::dtype dtype = to_dlpack(tensor.dtype());
   void* data = tensor.data();
-  return importer(nb::ndarray<nb::array_api>(data, shape.size(), shape.data(),
-                                             owner_of(std::move(tensor)), nullptr, dtype,
-                                             nb::device::cpu::value));
+  nb::object array = importer(nb::ndarray<nb::array_api>(data, shape.size(), shape.data(),
+                                                         owner_of(std::move(tensor)), nullptr,
+                                                         dtype, nb::device::cpu::value));
+  // JAX narrows 64 bits without a word, unless it was told to keep them.
+  if (nb::ndarray<nb::ro> loan; size_of(wanted) == 8 &&
+                                nb::try_cast(array, loan, /*convert=*/false) &&
+                                loan.dtype() != dtype) {
+    fail(ErrorCode::invalid_dtype, "the result has dtype ", wanted, ", which ",
+         nb::inst_name(array).c_str(),
+         " would narrow; turn on its library's 64-bit types, or pass NumPy arrays");
+  }
+  return array;
 }
 
 }  // namespace normfuse::python::dlpack

@@ -10,7 +10,5 @@ TensorView view_of(const Argument& argument, nb::ndarray<nb::ro>& loan);
 
 /// Takes over a tensor's memory, as an array of `model`'s library or else of NumPy.
 nb::object wrap_like(nb::handle model, Tensor tensor);
-/// The same through a `from_dlpack`.
-nb::object wrap_with(nb::handle importer, Tensor tensor);
 
 }  // namespace normfuse::python::dlpack

@@ -44,9 +44,7 @@ class GraphBuilder {
     if (shape.size() > kMaxRank)
       fail(ErrorCode::invalid_shape, title, ": its rank is ", shape.size(), ", but the most is ",
            kMaxRank);
-    using enum DType;
-    const std::vector dtypes{float64, float32, float16, bfloat16, int64,
-                             int32,   int16,   int8,    uint8,    boolean};
+    const std::vector dtypes(kAllDTypes.begin(), kAllDTypes.end());
     const TensorDesc desc{
         named(title + ": dtype", dtype, dtypes), shape, {}, format_named(title, format)};
     InputOptions options;
@@ -138,6 +136,7 @@ class Runner {
 
   nb::tuple run(const nb::tuple& arrays) const {
     const Borrowed borrowed(inputs_, arrays, nb::tuple());
+    if (borrowed.is_torch) return run_into_new_tensors(borrowed);
     std::vector<Tensor> outputs =
         without_gil([&] { return compiled_.run(borrowed.feeds, {.pool = borrowed.pool()}); });
     const nb::object model = arrays.empty() ? nb::none() : nb::object(arrays[0]);
@@ -174,6 +173,20 @@ class Runner {
   }
 
  private:
+  // PyTorch can resize only the memory that it has allocated.
+  nb::tuple run_into_new_tensors(const Borrowed& borrowed) const {
+    const Context context{.pool = borrowed.pool()};
+    nb::list results;
+    std::vector<TensorView> views;
+    for (const TensorDesc& desc : compiled_.infer(borrowed.feeds, context)) {
+      void* data = nullptr;
+      results.append(torch::allocate({"Graph", "an output", {}}, desc, data));
+      views.push_back({data, desc});
+    }
+    without_gil([&] { compiled_.run_into(borrowed.feeds, views, context); });
+    return nb::tuple(results);
+  }
+
   static CompileOptions options_of(const std::vector<std::string>& skip,
                                    bool allow_precision_change, std::size_t max_plans) {
     CompileOptions options{{}, allow_precision_change, max_plans};

@@ -52,7 +52,7 @@ void define(nb::module_& module) {
   // The operators last as long as PyTorch's dispatcher, which outlives the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
-  module.attr("version") = NORMFUSE_VERSION;
+  module.attr("version") = NORMFUSE_VERSION_TEXT;
   nb::class_<Operator>(module, "Operator")
       .def(nb::init<std::string, std::vector<std::string>, const std::vector<Operator::Attribute>&,
                     const std::vector<Operator::Output>&, std::size_t, nb::object>())

@@ -86,7 +86,7 @@ bool ModuleKernel::has_its_shape(std::size_t input, const Inputs& inputs) const 
 const char* ModuleKernel::borrow(const nb::tuple& tensors, Inputs& inputs) const {
   if (tensors.size() != roles_.size()) return "it has other arguments than were probed";
   for (std::size_t i = 0; i < roles_.size(); ++i)
-    inputs.objects[i] = PyTuple_GET_ITEM(tensors.ptr(), i);
+    inputs.objects[i] = PyTuple_GetItem(tensors.ptr(), i);
   if (!torch::have_plain_types(inputs.objects)) return "an argument is not a plain tensor";
   for (std::size_t i = 0; i < roles_.size(); ++i) {
     if (const char* reason = borrow_one(i, inputs)) return reason;
@@ -154,7 +154,7 @@ ModuleKernel::Outputs ModuleKernel::execute(const Inputs& inputs, const TensorDe
   Outputs outputs;
   std::array<void*, kMostTensors> data{};
   for (std::size_t i = 0; i < (with_statistics ? output_count_ : 1); ++i)
-    outputs[i] = torch::allocate_resizable({op_, "an output", {}}, wanted[i], data[i]);
+    outputs[i] = torch::allocate({op_, "an output", {}}, wanted[i], data[i]);
   python::execute(op_, plan, std::span(inputs.data).first(roles_.size()),
                   std::span(data).first(output_count_), torch::pool());
   return outputs;

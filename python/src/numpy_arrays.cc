@@ -17,22 +17,29 @@ constexpr std::array kTypeNumbers{NPY_NOTYPE, NPY_FLOAT64, NPY_FLOAT32, NPY_FLOA
                                   NPY_BOOL,   NPY_NOTYPE,  NPY_NOTYPE};
 
 // ml_dtypes is imported only when one of its dtypes is met. Each is kept for good.
+std::array<PyArray_Descr*, kTypeNumbers.size()> met_ml_dtypes{};
+
 PyArray_Descr* of_ml_dtypes(DType dtype) {
-  static std::array<PyObject*, kTypeNumbers.size()> all{};
-  PyObject*& found = all[static_cast<std::size_t>(dtype)];
+  PyArray_Descr*& found = met_ml_dtypes[static_cast<std::size_t>(dtype)];
   if (found == nullptr) {
     const nb::object find = nb::module_::import_("normfuse._dtypes").attr("of_ml_dtypes");
-    found = find(text_of(dtype).c_str()).release().ptr();
+    found = reinterpret_cast<PyArray_Descr*>(find(text_of(dtype).c_str()).release().ptr());
   }
-  return reinterpret_cast<PyArray_Descr*>(found);
+  return found;
 }
 
 DType dtype_of(const Argument& argument, const PyArray_Descr& descr) {
   const int number = descr.type_num == NPY_LONGLONG ? NPY_INT64 : descr.type_num;
   const auto* found = std::ranges::find(kTypeNumbers, number);
   if (found != kTypeNumbers.end()) return static_cast<DType>(found - kTypeNumbers.begin());
-  for (const DType dtype : {DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2}) {
-    if (std::string_view(descr.typeobj->tp_name).ends_with(name_of(dtype)) &&
+  constexpr std::array kOfMlDTypes{DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2};
+  for (const DType dtype : kOfMlDTypes) {
+    const PyArray_Descr* met = met_ml_dtypes[static_cast<std::size_t>(dtype)];
+    if (met != nullptr && number == met->type_num) return dtype;
+  }
+  const nb::str name = nb::type_name(reinterpret_cast<PyObject*>(descr.typeobj));
+  for (const DType dtype : kOfMlDTypes) {
+    if (std::string_view(name.c_str()).ends_with(name_of(dtype)) &&
         number == of_ml_dtypes(dtype)->type_num)
       return dtype;
   }
@@ -78,7 +85,7 @@ nb::object wrap(Tensor tensor) {
   const int number = kTypeNumbers[static_cast<std::size_t>(tensor.dtype())];
   PyArray_Descr* descr =
       number == NPY_NOTYPE ? of_ml_dtypes(tensor.dtype()) : PyArray_DescrFromType(number);
-  if (number == NPY_NOTYPE) Py_INCREF(descr);
+  if (number == NPY_NOTYPE) Py_INCREF(reinterpret_cast<PyObject*>(descr));
   const bool is_empty = tensor.data() == nullptr;
   nb::object array = nb::steal(PyArray_NewFromDescr(
       &PyArray_Type, descr, static_cast<int>(tensor.shape().size()), tensor.shape().begin(),

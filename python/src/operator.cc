@@ -177,13 +177,13 @@ void Operator::collect(const nb::tuple& inputs, nb::handle out, Given& given) co
     fail(ErrorCode::missing_argument, name_, ": needs ", join(inputs_, " and "));
   for (const nb::handle input : inputs) given.tensors.push_back(input);
   const bool is_tuple = PyTuple_Check(out.ptr());
-  const std::size_t count = is_tuple ? PyTuple_GET_SIZE(out.ptr()) : 1;
+  const std::size_t count = is_tuple ? PyTuple_Size(out.ptr()) : 1;
   if (!out.is_none() && count != outputs_.size()) {
     fail(ErrorCode::missing_argument, name_,
          ": out must be a tuple of an array or None for each of ", join(outputs_, " and "));
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const nb::handle output = is_tuple ? PyTuple_GET_ITEM(out.ptr(), i) : out;
+    const nb::handle output = is_tuple ? PyTuple_GetItem(out.ptr(), i) : out;
     given.skipped |= std::uint64_t{output.is(skip_)} << i;
     given.tensors.push_back(output.is(skip_) ? Py_None : output);
   }
@@ -211,8 +211,9 @@ nb::object Operator::call(const nb::tuple& inputs, const nb::dict& attributes, n
   if (is_torch && !out.is_none()) torch::bump_versions(objects.subspan(inputs_.size()));
   if (result_type.is_none()) return results[0];
   // A named tuple's own constructor is Python code.
-  nb::object named = nb::steal(PyTuple_Type.tp_new(
-      reinterpret_cast<PyTypeObject*>(result_type.ptr()), nb::make_tuple(results).ptr(), nullptr));
+  static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
+  nb::object named = nb::steal(new_tuple(reinterpret_cast<PyTypeObject*>(result_type.ptr()),
+                                         nb::make_tuple(results).ptr(), nullptr));
   if (!named.is_valid()) throw nb::python_error();
   return named;
 }
@@ -229,7 +230,7 @@ nb::object Operator::call_as_kernel(const nb::args& arguments, std::int64_t skip
   Given given;
   given.skipped = static_cast<std::uint64_t>(skipped);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const nb::handle argument = PyTuple_GET_ITEM(arguments.ptr(), i);
+    const nb::handle argument = PyTuple_GetItem(arguments.ptr(), i);
     i < inputs_.size() ? given.tensors.push_back(argument) : given.attributes.push_back(argument);
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) given.tensors.push_back(Py_None);

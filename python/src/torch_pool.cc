@@ -20,11 +20,13 @@ class TorchPool final : public ThreadPool {
 
   int worker_count() const override {
     std::uint32_t count = 1;
-    return is_forked_child() || get_num_threads_(&count) != 0 ? 1 : static_cast<int>(count);
+    return get_num_threads_(&count) != 0 ? 1 : static_cast<int>(count);
   }
 
   // It fails only if a task throws, which none does.
   void parallel_for(int count, Task task, const void* state) override {
+    // PyTorch's threads are gone after a fork, and its OpenMP would wait for them.
+    if (is_forked_child()) return get_thread_pool().parallel_for(count, task, state);
     struct Work {
       Task task;
       const void* state;

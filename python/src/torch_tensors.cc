@@ -6,7 +6,6 @@
 #include <array>
 #include <memory>
 
-#include "dlpack_arrays.h"
 #include "torch_pool.h"
 
 namespace normfuse::python::torch {
@@ -47,9 +46,12 @@ struct Torch {
   // What Inductor's code allocates with. It takes a fraction of the time of `empty`.
   nb::object empty_strided_cpu =
       module.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cpu");
-  nb::object from_dlpack = module.attr("from_dlpack");
   nb::object device_type = module.attr("device");
   nb::object requires_grad = tensor_type.attr("requires_grad");
+  descrgetfunc get_property =
+      reinterpret_cast<descrgetfunc>(PyType_GetSlot(Py_TYPE(requires_grad.ptr()), Py_tp_descr_get));
+  nb::object is_inference = tensor_type.attr("is_inference");
+  nb::object is_inference_mode_enabled = module.attr("is_inference_mode_enabled");
   nb::tuple watchers;
   std::array<nb::object, kAllDTypes.size() + 1> dtypes;
   const ExchangeApi* exchange = nullptr;
@@ -68,12 +70,11 @@ bool is_true(PyObject* new_reference) {
 bool ask(nb::handle function) { return is_true(PyObject_CallNoArgs(function.ptr())); }
 
 bool is_neg(nb::handle tensor) {
-  return is_true(PyObject_CallOneArg(bound->is_neg.ptr(), tensor.ptr()));
+  return is_true(PyObject_CallFunctionObjArgs(bound->is_neg.ptr(), tensor.ptr(), nullptr));
 }
 
 bool requires_grad(nb::handle tensor) {
-  PyObject* property = bound->requires_grad.ptr();
-  return is_true(Py_TYPE(property)->tp_descr_get(property, tensor.ptr(), nullptr));
+  return is_true(bound->get_property(bound->requires_grad.ptr(), tensor.ptr(), nullptr));
 }
 
 PyObject* dtype_object(DType dtype) { return bound->dtypes[static_cast<std::size_t>(dtype)].ptr(); }
@@ -102,7 +103,7 @@ nb::object empty(const TensorDesc& desc) {
                                   tuple_of(desc.strides.empty() ? strides : desc.strides), dtype);
 }
 
-// PyTorch's allocator neither asks for huge pages nor keeps any, and from this size on page faults
+// PyTorch's allocator does not ask for huge pages, and from this size on page faults
 // would take most of the time.
 constexpr std::size_t kLargeBytes = std::size_t{4} << 20;
 
@@ -164,6 +165,11 @@ bool need_autograd(std::span<const nb::handle> objects) {
 }
 
 TensorView view_of(const Argument& argument) {
+  if (argument.is_written && bound->is_inference(argument.object).is(Py_True) &&
+      !ask(bound->is_inference_mode_enabled)) {
+    argument.refuse(ErrorCode::invalid_argument,
+                    "is an inference tensor, so it cannot be written here");
+  }
   nb::dlpack::dltensor tensor;
   const bool is_lent = bound->exchange->borrow(argument.object.ptr(), &tensor) == 0;
   if (is_lent && tensor.device.device_type == nb::device::cpu::value)
@@ -218,13 +224,6 @@ DType dtype_of(const Argument& argument) {
 }
 
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
-  if (cpu_bytes(desc) < kLargeBytes) return allocate_resizable(argument, desc, data);
-  Tensor large(desc.dtype, desc.shape);
-  data = large.data();
-  return dlpack::wrap_with(bound->from_dlpack, std::move(large));
-}
-
-nb::object allocate_resizable(const Argument& argument, const TensorDesc& desc, void*& data) {
   nb::object tensor = empty(desc);
   data = view_of({argument.op, argument.name, tensor}).data;
   if (std::size_t bytes = cpu_bytes(desc); bytes >= kLargeBytes) {

@@ -33,11 +33,9 @@ bool may_overlap(nb::handle tensor, nb::handle others, int depth);
 /// For a `torch.dtype`.
 DType dtype_of(const Argument& argument);
 
-/// A large one on the CPU has the library's memory, whose pages are kept between calls.
+/// With PyTorch's memory, so its storage can be resized. On the CPU it has the desc's strides,
+/// which must leave no gaps.
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
-/// With PyTorch's memory at any size. On the CPU it has the desc's strides, which must leave no
-/// gaps.
-nb::object allocate_resizable(const Argument& argument, const TensorDesc& desc, void*& data);
 /// Tells autograd that they have been written.
 void bump_versions(std::span<const nb::handle> tensors);
 /// For a GPU.

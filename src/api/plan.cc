@@ -1,20 +1,14 @@
 #include "normfuse/plan.h"
 
-#include <algorithm>
-#include <array>
+#include <variant>
 
-#include "api/context.h"
+#include "api/batch_plans.h"
 #include "api/registry.h"
-#include "api/verbose.h"
 #include "core/float_mode.h"
-#include "core/layout.h"
-#include "core/parallel.h"
 #include "cpu/targets.h"
-#include "ops/packing.h"
-#include "prototype/checked_call.h"
-#include "prototype/memory_rules.h"
 #include "support/allocating.h"
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace normfuse {
 namespace {
@@ -23,6 +17,10 @@ void check_options(const PlanOptions& options, std::string_view op) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail(ErrorCode::invalid_argument, op, ": threads is ", options.threads, ", but must be 1 to ",
          kMaxThreads, ", or 0 for the default");
+  }
+  if (options.max_batch < 0 || options.max_batch > kMaxLength) {
+    fail(ErrorCode::invalid_argument, op, ": max_batch is ", options.max_batch,
+         ", but must be 1 to ", kMaxLength, ", or 0 for fixed lengths");
   }
   if (options.mode > TilingMode::multi_n) {
     fail(ErrorCode::invalid_argument, op, ": the tiling mode is ", static_cast<int>(*options.mode),
@@ -34,104 +32,64 @@ void check_options(const PlanOptions& options, std::string_view op) {
   }
 }
 
-void check_options_were_used(const PlanOptions& options, const Tiling& tiling,
-                             std::string_view op) {
-  const auto refuse = [&](const auto&... what) {
-    fail(ErrorCode::unsupported, op, ": its kernel has no ", what...);
-  };
-  if (options.mode && options.mode != tiling.mode) refuse("tiling mode ", *options.mode);
-  if (options.streaming && options.streaming != tiling.streaming) refuse("such kind of store");
-  if (!options.target.empty() && options.target != tiling.target)
-    refuse("target \"", options.target, "\"");
-}
-
-// Holds a kernel that does not plan its threads to PlanOptions::threads.
-class CappedPool final : public ThreadPool {
- public:
-  CappedPool(ThreadPool& pool, int most) : pool_(pool), most_(most) {}
-
-  int worker_count() const override { return std::min(pool_.worker_count(), most_); }
-  void parallel_for(int count, Task task, const void* state) override {
-    pool_.parallel_for(count, task, state);
-  }
-
- private:
-  ThreadPool& pool_;
-  int most_;
-};
-
 }  // namespace
 
 struct Plan::State {
-  // Out of line, so that none of its arithmetic can move out of the caller's DefaultFloatMode.
-  [[gnu::noinline]] State(const OperatorRules& rules, ListView<TensorDesc> inputs,
-                          ListView<TensorDesc> outputs, const Attributes& attributes,
-                          const PlanOptions& options)
-      : call(rules, inputs, outputs, attributes, Unknowns::refused, options.product),
-        memory_rules(call),
-        kernel(plan_with_packing(call, options)),
-        tiling(kernel->tiling()),
-        workspace_size(kernel->workspace_size()),
-        needs_cap(options.threads != 0 && tiling.threads > options.threads),
-        verbose(is_verbose()) {
-    check_options_were_used(options, tiling, rules.name);
-    if (options.threads != 0 && call.on_device != Device())
-      call.refuse(ErrorCode::unsupported, "threads is set, but a GPU takes none");
-    if (needs_cap) tiling.threads = options.threads;
+  template <class Kind>
+  explicit State(std::in_place_type_t<Kind> kind, const auto&... arguments)
+      : held(kind, arguments...) {}
+
+  template <class Question>
+  std::invoke_result_t<Question, const PlannedCall&> ask(const Question& question) const {
+    const auto* plan = std::get_if<PlannedCall>(&held);
+    return plan != nullptr ? question(*plan) : question(*std::get_if<BatchPlans>(&held));
+  }
+  const CheckedCall& call() const {
+    return *ask([](const auto& plan) { return &plan.call(); });
   }
 
-  bool may_leave_off(std::size_t first_input) const {
-    return std::ranges::all_of(call.inputs().subspan(first_input), is_absent);
-  }
-
-  void run_kernel(InputData inputs, OutputData outputs, const Context& context) const {
-    if (!needs_cap) return kernel->run(inputs, outputs, context);
-    CappedPool capped(pool_or_default(context.pool), tiling.threads);
-    kernel->run(inputs, outputs, {context.workspace, &capped, context.stream});
-  }
-
-  CheckedCall call;
-  MemoryRules memory_rules;
-  std::unique_ptr<const Kernel> kernel;
-  Tiling tiling;
-  std::size_t workspace_size;
-  bool needs_cap;
-  bool verbose;
+  std::variant<PlannedCall, BatchPlans> held;
 };
 
 Plan::Plan(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
            const Attributes& attributes, const PlanOptions& options) {
   const DefaultFloatMode mode;
+  const auto make = [&](auto kind) {
+    return std::make_shared<State>(kind, find_operator(op), inputs, outputs, attributes, options);
+  };
   allocating(op, [&] {
     check_options(options, op);
-    state_ = std::make_shared<State>(find_operator(op), inputs, outputs, attributes, options);
+    state_ = options.max_batch == 0 ? make(std::in_place_type<PlannedCall>)
+                                    : make(std::in_place_type<BatchPlans>);
   });
 }
 
 void Plan::run(ListView<const void*> inputs, ListView<void*> outputs,
                const Context& context) const {
-  const State& state = *state_;
-  if (inputs.size() < state.call.input_descs.size() && state.may_leave_off(inputs.size()))
-      [[unlikely]] {
-    std::array<const void*, kMaxPorts> padded{};
-    std::ranges::copy(inputs, padded.begin());
-    return run(std::span(padded).first(state.call.input_descs.size()), outputs, context);
-  }
-  check_context(context, state.call.on_device.kind, state.workspace_size, state.call.rules.name);
-  state.memory_rules.check_addresses(inputs, outputs,
-                                     context.workspace.first(state.workspace_size));
-  const DefaultFloatMode mode;
-  if (!state.verbose) [[likely]] {
-    return state.run_kernel(inputs, outputs, context);
-  }
-  run_and_report(describe_call(state.call), state.tiling, context,
-                 [&] { state.run_kernel(inputs, outputs, context); });
+  if (const auto* plan = std::get_if<PlannedCall>(&state_->held))
+    return plan->run({}, inputs, outputs, context);
+  state_->call().refuse(ErrorCode::missing_argument,
+                        "the plan has a max_batch, so it must be run with a batch");
 }
 
-std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->call.inputs(); }
-std::span<const TensorDesc> Plan::outputs() const noexcept { return state_->call.outputs(); }
-const Tiling& Plan::tiling() const noexcept { return state_->tiling; }
-std::size_t Plan::workspace_size() const noexcept { return state_->workspace_size; }
+void Plan::run_batch(std::int64_t batch, ListView<const void*> inputs, ListView<void*> outputs,
+                     const Context& context) const {
+  if (const auto* plans = std::get_if<BatchPlans>(&state_->held))
+    return plans->run(batch, inputs, outputs, context);
+  state_->call().refuse(ErrorCode::invalid_argument,
+                        "a batch is given, but the plan has no max_batch");
+}
+
+std::span<const TensorDesc> Plan::inputs() const noexcept { return state_->call().input_descs; }
+std::span<const TensorDesc> Plan::outputs() const noexcept { return state_->call().output_descs; }
+
+const Tiling& Plan::tiling() const noexcept {
+  return *state_->ask([](const auto& plan) { return &plan.tiling(); });
+}
+
+std::size_t Plan::workspace_size() const noexcept {
+  return state_->ask([](const auto& plan) { return plan.workspace_size(); });
+}
 
 std::vector<std::string_view> targets() {
   return allocating("targets", [] {

@@ -15,7 +15,7 @@ inline ThreadPool& pool_or_default(ThreadPool* pool) {
 }
 
 /// The pool's workers, under the cap of set_num_threads.
-int usable_workers(const ThreadPool& pool);
+int usable_workers(const ThreadPool& pool = get_thread_pool());
 
 /// Cuts [0, count) into even ranges, one per worker and at most `most_workers`, and calls
 /// `body(first, last)` on each, in the default floating-point mode. `body` must not throw.

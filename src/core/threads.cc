@@ -1,17 +1,19 @@
 #include "normfuse/threads.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
+#include "core/affinity.h"
 #include "core/parallel.h"
+#include "core/workers.h"
 #include "support/allocating.h"
 #include "support/environment.h"
 #include "support/fail.h"
-#include "support/fork.h"
 #include "support/process.h"
+
+// Null unless the program has OpenMP.
+extern "C" [[gnu::weak, gnu::visibility("default")]] int omp_in_parallel();
 
 namespace normfuse {
 namespace {
@@ -28,42 +30,28 @@ int chosen_threads() {
 }
 
 // Launchers set it to share a machine among processes. It is OpenMP's to complain of a bad value.
-// omp_get_max_threads would not do: it answers for the calling thread alone.
 int omp_num_threads() {
   const char* text = std::getenv("OMP_NUM_THREADS");
   const long count = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
   return count >= 1 && count < kMaxThreads ? static_cast<int>(count) : kMaxThreads;
 }
 
-// OpenMP counts the affinity mask as it was before any binding of its own.
 int available_cpus() {
-  static const int count =
-      std::min({omp_get_num_procs(), omp_num_threads(), read_cpu_quota("").value_or(kMaxThreads)});
-  return count;
+  static const int most = std::min(omp_num_threads(), read_cpu_quota("").value_or(kMaxThreads));
+  return std::min(affinity().count, most);
 }
 
-class OpenMpPool final : public ThreadPool {
+class BuiltInPool final : public ThreadPool {
  public:
   int worker_count() const override {
     const int chosen = chosen_threads();
-    if (must_be_serial()) return 1;
+    if (is_in_task() || (omp_in_parallel != nullptr && omp_in_parallel() != 0)) return 1;
     return chosen != 0 ? chosen : available_cpus();
   }
 
   void parallel_for(int count, Task task, const void* state) override {
-    // The whole team even for few tasks: libgomp ends the threads that a region leaves out, and
-    // would start them again for the next larger call.
-    const int team = count > 1 ? worker_count() : 1;
-    if (team <= 1) {
-      for (int index = 0; index < count; ++index) task(state, index);
-      return;
-    }
-#pragma omp parallel for num_threads(team) schedule(static)
-    for (int index = 0; index < count; ++index) task(state, index);
+    run_on_workers(worker_count(), count, task, state);
   }
-
- private:
-  static bool must_be_serial() { return is_forked_child() || omp_in_parallel() != 0; }
 };
 
 }  // namespace
@@ -73,7 +61,7 @@ ThreadPool& get_thread_pool() noexcept {
   static union Forever {
     Forever() : pool() {}
     ~Forever() {}  // NOLINT(modernize-use-equals-default): a union's would be deleted
-    OpenMpPool pool;
+    BuiltInPool pool;
   } built_in;
   ThreadPool* host = host_pool.load(std::memory_order_acquire);
   return host != nullptr ? *host : built_in.pool;
@@ -89,6 +77,7 @@ int usable_workers(const ThreadPool& pool) {
 }
 
 int get_num_threads() {
+  affinity(/*afresh=*/true);
   return allocating("get_num_threads", [] { return usable_workers(get_thread_pool()); });
 }
 

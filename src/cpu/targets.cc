@@ -19,7 +19,7 @@ constexpr std::array<std::int64_t, 5> kBits{HWY_AVX3, HWY_AVX2, HWY_SSE4, HWY_SS
                                             HWY_EMU128 | HWY_SCALAR};
 #else
 constexpr std::array<std::string_view, 3> kNames{"sve", "neon", "scalar"};
-constexpr std::array<std::int64_t, 3> kBits{HWY_SVE, HWY_NEON, HWY_EMU128 | HWY_SCALAR};
+constexpr std::array<std::int64_t, 3> kBits{HWY_SVE, NORMFUSE_NEON, HWY_EMU128 | HWY_SCALAR};
 #endif
 
 std::size_t table_index_of(std::int64_t bit) {

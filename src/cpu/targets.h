@@ -5,10 +5,10 @@
 // build is slow, so it may make do with one target that has fused multiply-add and one that has
 // not.
 #ifdef NORMFUSE_FEW_TARGETS
-#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | NORMFUSE_NEON | HWY_EMU128 | HWY_SCALAR))
 #else
 #define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_SVE | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_SVE | NORMFUSE_NEON | HWY_EMU128 | HWY_SCALAR))
 #endif
 
 #include <cstddef>

@@ -33,8 +33,10 @@ CastLaunch::CastLaunch(std::string_view op, const TensorDesc& from, DType to,
     kernels_[packed] = {op, from.device.index, find_cast_kernel({from.dtype, to, packed})};
 }
 
-void CastLaunch::run(InputData inputs, OutputData outputs, const Context& context) const {
+void CastLaunch::run_part(BatchPart part, InputData inputs, OutputData outputs,
+                          const Context& context) const {
   CastArguments arguments = arguments_;
+  arguments.count = part.of(arguments.count);
   arguments.from = static_cast<const std::byte*>(inputs[0]);
   arguments.to = static_cast<std::byte*>(outputs[0]);
   const auto low_bits = reinterpret_cast<std::uintptr_t>(arguments.from) |

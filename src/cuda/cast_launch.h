@@ -4,18 +4,19 @@
 #include <array>
 #include <string_view>
 
+#include "core/batch_kernel.h"
 #include "cuda/kernels.h"
-#include "normfuse/kernel.h"
 
 namespace normfuse::cuda {
 
-class CastLaunch final : public Kernel {
+class CastLaunch final : public BatchKernel {
  public:
   /// The dtypes are as CastVariant says. The result is row-major.
   CastLaunch(std::string_view op, const TensorDesc& from, DType to,
              const CastOptions& options = {});
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override;
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override;
   Tiling tiling() const override { return tiling_; }
 
  private:

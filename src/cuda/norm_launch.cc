@@ -55,12 +55,10 @@ void NormLaunch::choose_shape() {
     tiling_.mode = TilingMode::merge_n;
     tiling_.reason = "a row fits in a warp's registers";
     threads_ = kMergeThreads;
-    blocks_ = divide_up(tiling_.rows, threads_ >> arguments_.log2_lanes);
   } else if (needed <= kMostRowThreads) {
     tiling_.mode = TilingMode::normal;
     tiling_.reason = "a row fits in a block's registers";
     threads_ = static_cast<int>(divide_up(needed, kWarp) * kWarp);
-    blocks_ = tiling_.rows;
   } else {
     tiling_.mode = TilingMode::split_d;
     tiling_.reason = "a row is too wide for a block's registers";
@@ -69,8 +67,13 @@ void NormLaunch::choose_shape() {
     const std::int64_t tiles_per_part = divide_up(divide_up(needed, threads_), threads_);
     arguments_.part_cols = tiles_per_part * threads_ * kColsPerThread;
     arguments_.parts = static_cast<int>(divide_up(tiling_.cols, arguments_.part_cols));
-    blocks_ = tiling_.rows * arguments_.parts;
   }
+}
+
+std::int64_t NormLaunch::blocks_for(std::int64_t rows) const {
+  if (tiling_.mode == TilingMode::merge_n)
+    return divide_up(rows, threads_ >> arguments_.log2_lanes);
+  return tiling_.mode == TilingMode::split_d ? rows * arguments_.parts : rows;
 }
 
 void NormLaunch::lay_out(Operand operand, const TensorDesc& desc) {
@@ -90,15 +93,17 @@ NormLayout NormLaunch::layout_at(const Addresses& addresses) const {
   return (arguments_.uneven & ~(1U << lead_)) == 0 ? NormLayout::plain : NormLayout::packed;
 }
 
-void NormLaunch::run(const Addresses& addresses, const Context& context) const {
+void NormLaunch::run(BatchPart part, const Addresses& addresses, const Context& context) const {
   NormArguments arguments = arguments_;
+  arguments.rows = part.of(arguments.rows);
+  const std::int64_t blocks = blocks_for(arguments.rows);
   for (Operand operand = 0; operand < kMostOperands; ++operand)
     arguments.tensors[operand].data = addresses[operand];
   arguments.moments = reinterpret_cast<Moments<double>*>(context.workspace.data());
   const auto layout = static_cast<std::size_t>(layout_at(addresses));
-  first_[layout].launch(arguments, blocks_, threads_, context.stream);
+  first_[layout].launch(arguments, blocks, threads_, context.stream);
   if (tiling_.mode == TilingMode::split_d)
-    second_[layout].launch(arguments, blocks_, threads_, context.stream);
+    second_[layout].launch(arguments, blocks, threads_, context.stream);
 }
 
 std::size_t NormLaunch::workspace_size() const {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/batch_kernel.h"
 #include "cuda/kernels.h"
 #include "formulas/operand_table.h"
 #include "normfuse/plan.h"
@@ -22,7 +23,7 @@ class NormLaunch {
 
   /// Gives an operand other strides than it was planned with.
   void lay_out(Operand operand, const TensorDesc& desc);
-  void run(const Addresses& addresses, const Context& context) const;
+  void run(BatchPart part, const Addresses& addresses, const Context& context) const;
 
   /// All but the key.
   const Tiling& tiling() const { return tiling_; }
@@ -30,6 +31,7 @@ class NormLaunch {
 
  private:
   void choose_shape();
+  std::int64_t blocks_for(std::int64_t rows) const;
   NormLayout layout_at(const Addresses& addresses) const;
 
   NormArguments arguments_{};
@@ -38,7 +40,6 @@ class NormLaunch {
   /// The operands before the statistics.
   Operand in_packs_;
   Tiling tiling_{};
-  std::int64_t blocks_ = 0;
   int threads_ = 0;
   /// A bit for each operand whose rows do not all start and end on a pack's border.
   std::uint32_t ragged_ = 0;

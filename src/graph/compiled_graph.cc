@@ -130,12 +130,25 @@ void CompiledGraph::run_into(ListView<ConstTensorView> feeds, ListView<TensorVie
   });
 }
 
+std::vector<TensorDesc> CompiledGraph::infer(ListView<ConstTensorView> feeds,
+                                             const Context& context) const {
+  return entered([&] {
+    const std::shared_ptr<const Execution> execution = state_->find(feeds, context);
+    const Program& program = execution->program();
+    std::vector<TensorDesc> descs;
+    descs.reserve(program.outputs.size());
+    for (const ValueId output : program.outputs)
+      descs.emplace_back(program.desc(output)).strides = {};
+    return descs;
+  });
+}
+
 Schedule CompiledGraph::schedule() const {
   return entered([&] { return describe(optimise(state_->declared, state_->options)); });
 }
 
 Schedule CompiledGraph::schedule(ListView<TensorDesc> feeds) const {
-  return entered([&] { return describe(state_->prepare(feeds, get_num_threads())); });
+  return entered([&] { return describe(state_->prepare(feeds, usable_workers())); });
 }
 
 Profile CompiledGraph::profile(ListView<ConstTensorView> feeds,

@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "cpu/rows/weight_sums.h"
 #include "ops/row_kernel.h"
+#include "prototype/checked_call.h"
 
 namespace normfuse {
 namespace {
@@ -18,29 +19,40 @@ using formulas::Addresses;
 class BandedKernel final : public RowKernel {
  public:
   BandedKernel(const RowCall& call, const PlanOptions& options)
-      : RowKernel(call, options),
-        weight_rows_(call.operands().weight_rows),
-        rows_each_(call.operands().rows_per_weight_row()),
-        bands_(rows_each_),
-        summed_(call.operands().outputs(formulas::Extent::summed)),
-        bytes_each_(WeightSums::size_bytes(bands_, work_.cols)) {}
+      : RowKernel(call, options), summed_(call.operands().outputs(formulas::Extent::summed)) {
+    const CheckedCall& checked = CheckedCall::behind(call.signature());
+    for (std::size_t i = 0; i < checked.output_descs.size(); ++i) {
+      const bool is_summed = &checked.output_descs[i] == call.operands().descs[summed_[0]];
+      weights_have_batch_ |= is_summed && checked.batched.outputs[i];
+    }
+    // Fewer rows can have more bands.
+    sums_bytes_ = options.max_batch == 0 ? work_.summed_bytes
+                                         : summed_.size() * call.operands().weight_rows *
+                                               WeightSums::most_bytes(rows_each(), work_.cols);
+  }
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override {
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override {
     const Addresses base = call_.addresses(inputs, outputs);
-    if (engine_.schedule().strip_cols != 0 && run_in_strips(base, context)) return;
+    const std::int64_t all_weight_rows = call_.operands().weight_rows;
+    const std::int64_t weight_rows =
+        weights_have_batch_ ? part.of(all_weight_rows) : all_weight_rows;
+    const Bands bands(weights_have_batch_ ? rows_each() : part.of(rows_each()));
+    if (engine_.schedule().strip_cols != 0 && run_in_strips(bands, base, context)) return;
+    const std::size_t bytes_each = WeightSums::size_bytes(bands, work_.cols);
     const auto room_of = [&](std::int64_t weight_row) {
-      return Room{sums_in(context) + weight_row * summed_.size() * bytes_each_, work_.cols};
+      return Room{bands, sums_in(context) + weight_row * summed_.size() * bytes_each, work_.cols,
+                  bytes_each};
     };
-    parallel_ranges(context.pool, engine_.row_threads(), weight_rows_ * bands_.count,
-                    [&](auto first, auto last) {
-                      for (std::int64_t i = first; i < last; ++i) {
-                        const std::int64_t weight_row = i / bands_.count;
-                        run_band(weight_row * rows_each_, i % bands_.count, base,
-                                 room_of(weight_row), context);
-                      }
-                      engine_.finish_thread();
-                    });
-    parallel_ranges(context.pool, engine_.schedule().totalling_threads, weight_rows_ * work_.cols,
+    parallel_ranges(
+        context.pool, engine_.row_threads(), weight_rows * bands.count, [&](auto first, auto last) {
+          for (std::int64_t i = first; i < last; ++i) {
+            const std::int64_t weight_row = i / bands.count;
+            run_band(weight_row * rows_each(), i % bands.count, base, room_of(weight_row), context);
+          }
+          engine_.finish_thread();
+        });
+    parallel_ranges(context.pool, engine_.schedule().totalling_threads, weight_rows * work_.cols,
                     [&](auto first, auto last) {
                       while (first < last) {
                         const std::int64_t start = first / work_.cols * work_.cols;
@@ -53,7 +65,7 @@ class BandedKernel final : public RowKernel {
 
   // The workspace holds SplitD's sums, and then each summed output's.
   std::size_t workspace_size() const override {
-    return split_bytes_ + (work_.summed_bytes > 0 ? kAlignment + work_.summed_bytes : 0);
+    return split_bytes_ + (sums_bytes_ > 0 ? kAlignment + sums_bytes_ : 0);
   }
 
  private:
@@ -61,40 +73,48 @@ class BandedKernel final : public RowKernel {
 
   // For the partial sums of `cols` columns of every summed output.
   struct Room {
+    Bands bands;
     std::byte* start;
     std::int64_t cols;
+    /// From one output's to the next.
+    std::size_t bytes_each;
   };
+
+  // That add to each row of the weights, as planned.
+  std::int64_t rows_each() const { return call_.operands().rows_per_weight_row(); }
 
   std::byte* sums_in(const Context& context) const {
     std::byte* start = context.workspace.data() + split_bytes_;
     return start + (0 - reinterpret_cast<std::uintptr_t>(start)) % kAlignment;
   }
 
-  WeightSums sums_of(std::size_t index, Room room) const {
-    return {bands_, work_.dtype, room.cols, room.start + index * bytes_each_};
+  WeightSums sums_of(std::size_t index, const Room& room) const {
+    return {room.bands, work_.dtype, room.cols, room.start + index * room.bytes_each};
   }
 
   // Returns `base` with that block's sums in the summed outputs' places.
-  Addresses start_block(Addresses base, Room room, std::int64_t band, std::int64_t block) const {
+  Addresses start_block(Addresses base, const Room& room, std::int64_t band,
+                        std::int64_t block) const {
     for (std::size_t i = 0; i < summed_.size(); ++i)
       base[summed_[i]] = sums_of(i, room).start_block(band, block);
     return base;
   }
 
   // Adds up the room's columns [first, last), into the outputs from their column `shift` on.
-  void total(Room room, std::int64_t first, std::int64_t last, const Addresses& base,
+  void total(const Room& room, std::int64_t first, std::int64_t last, const Addresses& base,
              std::int64_t shift) const {
-    const std::int64_t rows_in_last = rows_each_ - (bands_.count - 1) * bands_.rows_each;
+    const std::int64_t rows_in_last =
+        room.bands.rows - (room.bands.count - 1) * room.bands.rows_each;
     for (std::size_t i = 0; i < summed_.size(); ++i) {
       sums_of(i, room).total(first, last, rows_in_last,
                              reinterpret_cast<float*>(base[summed_[i]]) + shift);
     }
   }
 
-  void run_band(std::int64_t first_row, std::int64_t band, const Addresses& base, Room room,
+  void run_band(std::int64_t first_row, std::int64_t band, const Addresses& base, const Room& room,
                 const Context& context) const {
-    std::int64_t row = first_row + band * bands_.rows_each;
-    const std::int64_t last = std::min(row + bands_.rows_each, first_row + rows_each_);
+    std::int64_t row = first_row + band * room.bands.rows_each;
+    const std::int64_t last = std::min(row + room.bands.rows_each, first_row + room.bands.rows);
     for (std::int64_t block = 0; row < last; ++block, row += Bands::kBlockRows) {
       engine_.run(start_block(base, room, band, block), row,
                   std::min(row + Bands::kBlockRows, last), context);
@@ -103,16 +123,18 @@ class BandedKernel final : public RowKernel {
 
   // The rows are one block, so a thread can finish one strip of columns after another in the same
   // room. False, with nothing written, if a row needs the slow path.
-  bool run_in_strips(const Addresses& base, const Context& context) const {
+  bool run_in_strips(const Bands& bands, const Addresses& base, const Context& context) const {
     cpu::RowStatistics statistics;
-    if (!engine_.sum_rows(base, statistics, context)) return false;
+    if (!engine_.sum_rows(base, bands.rows, statistics, context)) return false;
     const std::int64_t strip = engine_.schedule().strip_cols;
     const std::int64_t strips = (work_.cols + strip - 1) / strip;
     parallel_ranges(context.pool, engine_.tiling().threads, strips, [&](auto first, auto last) {
       for (std::int64_t column = first * strip; column < last * strip; column += strip) {
-        const Room room{sums_in(context) + first * strip * sizeof(float),
-                        std::min(strip, work_.cols - column)};
-        engine_.write_strip(start_block(base, room, 0, 0), statistics, column, room.cols);
+        const Room room{bands, sums_in(context) + first * strip * sizeof(float),
+                        std::min(strip, work_.cols - column),
+                        WeightSums::size_bytes(bands, work_.cols)};
+        engine_.write_strip(start_block(base, room, 0, 0), bands.rows, statistics, column,
+                            room.cols);
         total(room, 0, room.cols, base, column);
       }
       engine_.finish_thread();
@@ -120,12 +142,9 @@ class BandedKernel final : public RowKernel {
     return true;
   }
 
-  std::int64_t weight_rows_;
-  /// That add to each of those.
-  std::int64_t rows_each_;
-  Bands bands_;
   formulas::OperandList summed_;
-  std::size_t bytes_each_;
+  bool weights_have_batch_ = false;
+  std::size_t sums_bytes_;
 };
 
 }  // namespace

@@ -42,8 +42,9 @@ CudaRowKernel CudaRowKernel::for_view(const TensorDesc& x) const {
   return kernel;
 }
 
-void CudaRowKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
-  launch_.run(call_.addresses(inputs, outputs), context);
+void CudaRowKernel::run_part(BatchPart part, InputData inputs, OutputData outputs,
+                             const Context& context) const {
+  launch_.run(part, call_.addresses(inputs, outputs), context);
 }
 
 Tiling CudaRowKernel::tiling() const {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/batch_kernel.h"
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "cpu/elementwise/element_loop.h"
@@ -26,8 +27,8 @@ std::unique_ptr<const Kernel> plan(const CheckedCall& call, const PlanOptions& o
 
 using Inputs = std::bitset<kMaxPorts>;
 
-std::unique_ptr<const Kernel> plan_copy(std::string_view op, const TensorDesc& from,
-                                        const TensorDesc& to, const PlanOptions& options) {
+std::unique_ptr<const BatchKernel> plan_copy(std::string_view op, const TensorDesc& from,
+                                             const TensorDesc& to, const PlanOptions& options) {
   if (from.device.kind == DeviceKind::cuda)
     return std::make_unique<cuda::CastLaunch>(op, from, to.dtype);
   const cpu::Target& target = cpu::usable_targets().front();
@@ -39,7 +40,7 @@ std::unique_ptr<const Kernel> plan_copy(std::string_view op, const TensorDesc& f
       tiling, target);
 }
 
-class PackingKernel final : public Kernel {
+class PackingKernel final : public BatchKernel {
  public:
   PackingKernel(const CheckedCall& call, Inputs to_pack, const PlanOptions& options)
       : packed_call_(call) {
@@ -64,21 +65,26 @@ class PackingKernel final : public Kernel {
     kernel_ = plan(packed_call_, options);
   }
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override {
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override {
     const std::size_t padding =
         (0 - reinterpret_cast<std::uintptr_t>(context.workspace.data())) % kCopyAlignment;
     std::array<const void*, kMaxPorts> addresses{};
     std::ranges::copy(inputs, addresses.begin());
     for (const Copy& copy : copies_) {
       void* packed = &context.workspace[padding + copy.offset];
-      copy.kernel->run(inputs.subspan(copy.input, 1), {&packed, 1}, context);
+      copy.kernel->run_part(packed_call_.batched.inputs[copy.input] ? part : BatchPart(),
+                            inputs.subspan(copy.input, 1), {&packed, 1}, context);
       addresses[copy.input] = packed;
     }
-    kernel_->run(
-        {addresses.data(), inputs.size()}, outputs,
-        {context.workspace.subspan(padding + packed_bytes_), context.pool, context.stream});
+    const InputData packed(addresses.data(), inputs.size());
+    const Context rest{context.workspace.subspan(padding + packed_bytes_), context.pool,
+                       context.stream};
+    if (part.is_whole()) return kernel_->run(packed, outputs, rest);
+    static_cast<const BatchKernel&>(*kernel_).run_part(part, packed, outputs, rest);
   }
 
+  bool runs_parts() const override { return as_batch_kernel(*kernel_) != nullptr; }
   std::size_t workspace_size() const override {
     return kCopyAlignment + packed_bytes_ + kernel_->workspace_size();
   }
@@ -88,7 +94,7 @@ class PackingKernel final : public Kernel {
   struct Copy {
     std::size_t input;
     std::size_t offset;
-    std::unique_ptr<const Kernel> kernel;
+    std::unique_ptr<const BatchKernel> kernel;
   };
 
   CheckedCall packed_call_;

@@ -44,7 +44,8 @@ class QuantisingKernel final : public RowKernel {
     }
   }
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override {
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override {
     if (work_.rows == 0) return;
     cpu::CodeWeights weights{numbers(kSmooth, inputs, context)};
     if (const float* scales = numbers(kFixedScale, inputs, context)) {
@@ -56,7 +57,7 @@ class QuantisingKernel final : public RowKernel {
       if (factors_[kZeroPoint].is_per_column) weights.zero_points = zero_points;
     }
     const formulas::Addresses base = call_.addresses(inputs, outputs);
-    parallel_ranges(context.pool, engine_.row_threads(), work_.rows,
+    parallel_ranges(context.pool, engine_.row_threads(), part.of(work_.rows),
                     [&](std::int64_t first, std::int64_t last) {
                       engine_.run(base, first, last, context, &weights);
                       engine_.finish_thread();

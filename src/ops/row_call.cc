@@ -70,7 +70,8 @@ std::size_t axes_to_join(const CheckedCall& call, const Dims& shape) {
   const auto can_grow = [&](const TensorDesc& desc) {
     return is_absent(desc) || is_dense(desc, axes + 1);
   };
-  while (axes < shape.size() &&
+  const std::size_t most = shape.size() - (call.batched.inputs.any() ? 1 : 0);
+  while (axes < most &&
          count_elements(shape, shape.size() - axes, shape.size()) < kLeastJoinedCols &&
          std::ranges::all_of(call.input_descs, can_grow) &&
          std::ranges::all_of(call.output_descs, can_grow)) {
@@ -146,6 +147,11 @@ RowCall::RowCall(const Signature& signature, const RowBinding& binding)
   operands_.row_axes =
       is_elementwise ? axes_to_join(call, lead.shape) : call.axes_of_row.value_or(1);
   const std::size_t leading = lead.shape.size() - operands_.row_axes;
+  if (call.batched.inputs.any() && (leading == 0 || !call.batched.inputs[lead_input])) {
+    signature.refuse(ErrorCode::invalid_shape,
+                     concat("the batch must be an axis in front of the rows of ",
+                            call.rules.inputs[lead_input].name));
+  }
   operands_.cols = count_elements(lead.shape, leading, lead.shape.size());
   operands_.rows = operands_.cols == 0 ? 0 : count_elements(lead.shape, 0, leading);
 
@@ -211,9 +217,13 @@ void RowCall::choose_walk(const Dims& shape) {
   }
   if (walk.empty()) return;
   const Operand guide = summed.empty() ? operands_.first_output : summed[0];
+  // A smaller batch must be the first rows of the walk, or of each row of the weights.
+  const bool keeps_last =
+      summed.empty() && walk.back() == 0 && CheckedCall::behind(signature_).batched.inputs.any();
   if (operands_.has(guide)) {
-    std::ranges::sort(
-        walk, {}, [&](std::size_t axis) { return std::pair(stride(guide, axis), rank - axis); });
+    std::ranges::sort(walk.begin(), walk.end() - int(keeps_last), {}, [&](std::size_t axis) {
+      return std::pair(stride(guide, axis), rank - axis);
+    });
   }
   // Weights that change from one row to the next are read as x is.
   for (const Operand weights : operands_.inputs(Extent::weights)) {

@@ -14,7 +14,7 @@ RowCall keeping_x(RowCall call) {
 
 cpu::RowEngine make_engine(const RowCall& call, const RowWork& work, const PlanOptions& options) {
   const cpu::Target& target = cpu::find_target(options.target, call.signature().op());
-  cpu::RowSchedule schedule = choose_schedule(work, caches(), get_num_threads(), options);
+  cpu::RowSchedule schedule = choose_schedule(work, caches(), usable_workers(), options);
   schedule.tiling.target = target.name;
   return {call.formula(), call.operands(), call.discards_x(), schedule, target};
 }
@@ -48,9 +48,10 @@ RowKernel::RowKernel(const RowCall& call, const PlanOptions& options)
                        ? cpu::RowEngine::split_workspace_size(work_.cols)
                        : 0) {}
 
-void RowKernel::run(InputData inputs, OutputData outputs, const Context& context) const {
+void RowKernel::run_part(BatchPart part, InputData inputs, OutputData outputs,
+                         const Context& context) const {
   const formulas::Addresses base = call_.addresses(inputs, outputs);
-  parallel_ranges(context.pool, engine_.row_threads(), work_.rows,
+  parallel_ranges(context.pool, engine_.row_threads(), part.of(work_.rows),
                   [&](std::int64_t first, std::int64_t last) {
                     engine_.run(base, first, last, context);
                     engine_.finish_thread();

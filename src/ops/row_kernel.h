@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "core/batch_kernel.h"
 #include "cpu/rows/engine.h"
 #include "ops/row_call.h"
 #include "ops/row_schedule.h"
@@ -15,12 +16,13 @@ Prototype on_rows(Prototype prototype, const cpu::CompiledFormula& formula,
                   RowBinding::Renames renames = {});
 
 /// A formula on the CPU. Threads share out its rows.
-class RowKernel : public Kernel {
+class RowKernel : public BatchKernel {
  public:
   RowKernel(const RowCall& call, const PlanOptions& options);
   RowKernel(const RowKernel&) = delete;
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override;
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override;
   Tiling tiling() const override { return engine_.tiling(); }
   std::size_t workspace_size() const override { return split_bytes_; }
 

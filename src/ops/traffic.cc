@@ -37,8 +37,7 @@ SinglePass::SinglePass(std::string_view op, ListView<TensorDesc> inputs,
   const double bytes = bytes_in(inputs) + bytes_in(outputs);
   const int threads = threads_worth(bytes, kLeastBytesPerThread,
                                     options.threads != 0 ? options.threads : kMaxThreads);
-  const int expected =
-      std::min(threads, options.threads != 0 ? options.threads : get_num_threads());
+  const int expected = std::min(threads, options.threads != 0 ? options.threads : usable_workers());
   const Dims& shape = outputs.front().shape;
   const std::size_t leading = shape.empty() ? 0 : shape.size() - 1;
   tiling = {.rows = count_elements(shape, 0, leading),

@@ -124,8 +124,9 @@ Device device_of(const CheckedCall& call) {
 
 CheckedCall::CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inputs,
                          ListView<TensorDesc> given_outputs, const Attributes& given_attributes,
-                         Unknowns unknowns, std::optional<Product> for_product)
-    : rules(of), held_to(for_product), attributes(of, given_attributes) {
+                         Unknowns unknowns, std::optional<Product> for_product,
+                         BatchPorts with_batch)
+    : rules(of), held_to(for_product), batched(with_batch), attributes(of, given_attributes) {
   if (held_to && std::ranges::find(of.products, *held_to) == of.products.end()) {
     fail(ErrorCode::unsupported, of.name, " does not exist", on_product(), "; it needs ",
          of.products.empty() ? "no product" : join(of.products));

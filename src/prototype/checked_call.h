@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <optional>
 
@@ -13,13 +14,20 @@ namespace normfuse {
 
 enum class Unknowns { refused, allowed };
 
+/// The tensors whose first length is the batch, of which a run may take only a part.
+struct BatchPorts {
+  std::bitset<kMaxPorts> inputs;
+  std::bitset<kMaxPorts> outputs;
+};
+
 /// What every Signature is. Making one checks a call and infers its outputs, and needs the default
 /// floating-point mode.
 struct CheckedCall final : Signature {
   /// `given_outputs` is empty, or is checked against what was inferred and then takes its place.
   CheckedCall(const OperatorRules& of, ListView<TensorDesc> given_inputs,
               ListView<TensorDesc> given_outputs, const Attributes& given_attributes,
-              Unknowns unknowns, std::optional<Product> for_product = {});
+              Unknowns unknowns, std::optional<Product> for_product = {},
+              BatchPorts with_batch = {});
 
   static const CheckedCall& behind(const Signature& signature) {
     return static_cast<const CheckedCall&>(signature);
@@ -32,6 +40,7 @@ struct CheckedCall final : Signature {
 
   const OperatorRules& rules;
   std::optional<Product> held_to;
+  BatchPorts batched;
   AttributeValues attributes;
   /// Unknown lengths are filled in where another input tells them.
   InlineVector<TensorDesc, kMaxPorts> input_descs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "support/fail.h"
 
@@ -10,22 +11,24 @@ namespace normfuse {
 MemoryRules::MemoryRules(const CheckedCall& signature, When when) : signature_(signature) {
   const OperatorRules& prototype = signature.rules;
   for (std::size_t i = 0; i < signature.input_descs.size(); ++i) {
-    add_operand(signature.input_descs[i], prototype.inputs[i]);
+    add_operand(signature.input_descs[i], prototype.inputs[i], signature.batched.inputs[i]);
     if (when == When::planning && prototype.inputs[i].layout == Layout::placed_by_kernel)
       operands_.back().size = 0;
   }
   for (std::size_t i = 0; i < signature.output_descs.size(); ++i) {
-    add_operand(signature.output_descs[i], prototype.outputs[i]);
+    add_operand(signature.output_descs[i], prototype.outputs[i], signature.batched.outputs[i]);
     check_output_layout(prototype.outputs[i], signature.output_descs[i]);
   }
 }
 
-void MemoryRules::add_operand(const TensorDesc& desc, const PortRules& port) {
+void MemoryRules::add_operand(const TensorDesc& desc, const PortRules& port, bool has_batch) {
   const Argument argument{signature_.rules.name, port.name};
   if (!is_absent(desc)) check_placement(port, desc.device, argument);
   const ByteSpan span = checked_span(desc, argument);
+  const bool can_shrink = has_batch && desc.shape[0] > 1 && span.first != span.last;
   operands_.push_back({span.first, static_cast<std::uintptr_t>(span.last - span.first),
-                       size_of(desc.dtype) - 1, is_absent(desc)});
+                       size_of(desc.dtype) - 1,
+                       can_shrink ? strides_of(desc)[0] * element_size(desc) : 0, is_absent(desc)});
 }
 
 void MemoryRules::check_placement(const PortRules& port, Device device,
@@ -58,7 +61,8 @@ void MemoryRules::check_output_layout(const PortRules& port, const TensorDesc& d
 }
 
 void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
-                                  std::span<const std::byte> workspace) const {
+                                  std::span<const std::byte> workspace,
+                                  std::int64_t shortfall) const {
   const auto check_count = [&](const char* side, std::size_t given, std::size_t wanted) {
     if (given == wanted) return;
     fail(ErrorCode::invalid_argument, signature_.rules.name, ": got ", given, " ", side,
@@ -93,7 +97,9 @@ void MemoryRules::check_addresses(ListView<const void*> inputs, ListView<void*> 
       continue;
     }
     if (address == 0 || (address & operand.misalignment_mask) != 0) refuse_address(i, address);
-    place(i, address + static_cast<std::uintptr_t>(operand.first_byte), operand.size);
+    const std::int64_t unused = shortfall * operand.batch_stride_bytes;
+    place(i, address + operand.first_byte - std::min<std::int64_t>(unused, 0),
+          operand.size - std::abs(unused));
   }
   if (!workspace.empty()) {
     place(operands_.size(), reinterpret_cast<std::uintptr_t>(workspace.data()), workspace.size());

@@ -22,9 +22,10 @@ class MemoryRules {
   /// `signature` must outlive this.
   explicit MemoryRules(const CheckedCall& signature, When when = When::planning);
 
-  /// `workspace` is the part that the kernel will write.
+  /// `workspace` is the part that the kernel will write. The run's batch is `shortfall` less
+  /// than the signature's.
   void check_addresses(ListView<const void*> inputs, ListView<void*> outputs,
-                       std::span<const std::byte> workspace) const;
+                       std::span<const std::byte> workspace, std::int64_t shortfall = 0) const;
 
  private:
   // Operands are numbered inputs first, then outputs, then the workspace.
@@ -32,10 +33,12 @@ class MemoryRules {
     std::int64_t first_byte;
     std::uintptr_t size;
     std::uintptr_t misalignment_mask;
+    /// 0 if it has no batch.
+    std::int64_t batch_stride_bytes;
     bool is_absent;
   };
 
-  void add_operand(const TensorDesc& desc, const PortRules& port);
+  void add_operand(const TensorDesc& desc, const PortRules& port, bool has_batch);
   void check_placement(const PortRules& port, Device device, const Argument& argument) const;
   void check_output_layout(const PortRules& port, const TensorDesc& desc) const;
   void check_overlap(std::size_t read, std::size_t written, bool same_address) const;

@@ -131,7 +131,8 @@ Forward layer_norm(const View& x1, const View& x2, const View& gamma, const View
     double magnitudes = 0;
     for (const double value : v) magnitudes += std::abs(value);
     const auto [mean, mean_error, rstd] = statistic_at(all, first, cols, true, settings);
-    out.mean.add_from_terms(DType::float32, double(mean), magnitudes / double(cols));
+    // Up to 21 roundings, of distances from a centre that can be twice the magnitudes.
+    out.mean.add_from_terms(DType::float32, double(mean), 3 * magnitudes / double(cols));
     out.mean.loosen_last(mean_error);
     out.rstd.add_float32(rstd.value);
     out.rstd.loosen_last(rstd.error);

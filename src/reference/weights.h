@@ -1,6 +1,7 @@
 // A norm's rows, and the weights that go with each.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -37,9 +38,10 @@ struct Total {
     magnitude += size;
     ++terms;
   }
-  /// The magnitude of which 2^-20 is the sum's error.
+  /// The magnitude of which 2^-20 is the sum's error. The library's own order has a term
+  /// rounded some 25 times at worst, which is more than the 16 that 2^-20 allows.
   double weight(const Variation& variation) const {
-    return magnitude * (1 + variation.order_error(terms) / kFloat32Bound);
+    return magnitude * std::max(2.0, 1 + variation.order_error(terms) / kFloat32Bound);
   }
 
   double value = 0;

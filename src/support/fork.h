@@ -7,8 +7,8 @@
 
 namespace normfuse {
 
-/// Whether this process is a forked copy, even from before the library was loaded. OpenMP would
-/// wait there for ever on threads that are gone.
+/// Whether this process is a forked copy, even from before the library was loaded. A host's OpenMP
+/// would wait there for ever on threads that are gone.
 bool is_forked_child() noexcept;
 
 /// A mutex that a fork waits for, so that the child finds it free and what it guards whole.

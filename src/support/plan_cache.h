@@ -18,7 +18,7 @@ class PlanCache {
   /// `op` must outlive this. Of the options, only `threads` and `product` may be set.
   const Plan& find(std::string_view op, ListView<TensorDesc> inputs, ListView<TensorDesc> outputs,
                    const Attributes& attributes, const PlanOptions& options) {
-    const int threads = options.threads != 0 ? -options.threads : get_num_threads();
+    const int threads = options.threads != 0 ? -options.threads : get_thread_pool().worker_count();
     for (const std::optional<Entry>& entry : entries_) {
       if (entry && entry->op == op && entry->product == options.product &&
           entry->threads == threads && entry->infers == outputs.empty() &&

@@ -20,8 +20,11 @@ result = normfuse.add_rms_norm_cast(x, x, np.full(4096, 1.5, np.float16))
 assert (result.x == 4).all()
 assert (result.y1 == 1.5).all()
 
-loaded = re.findall(r"/\S*lib(?:hwy|gomp)\S*", Path("/proc/self/maps").read_text())
+loaded = re.findall(r"/\S*libhwy\S*", Path("/proc/self/maps").read_text())
 assert all(Path(library).is_relative_to(sys.prefix) for library in loaded), loaded
+assert "libgomp" not in Path("/proc/self/maps").read_text()
+notices = importlib.metadata.metadata("normfuse").get_all("License-File")
+assert {"LICENSE", "licenses/highway.txt", "licenses/nanobind.txt"} <= set(notices)
 
 command = Path(sys.prefix, "bin", "normfuse")
 subprocess.run(

@@ -123,6 +123,48 @@ class OnAGpu(Foreign):
         return (2, 0)
 
 
+class WithOldCapsules(Foreign):
+    """As JAX, whose arrays are immutable."""
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__()
+
+
+class FromBeforeVersions(Foreign):
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+
+class Copying(Foreign):
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**{**options, "copy": True})
+
+
+@pytest.mark.parametrize("kind", [WithOldCapsules, FromBeforeVersions, Copying])
+def test_what_may_not_be_written_through_dlpack_is_only_read(kind):
+    assert normfuse.cast(kind(ones(4)), "int8").tolist() == [1] * 4
+    out = kind(np.zeros(4, np.int8))
+    with pytest.raises(ValueError, match="must be writable"):
+        normfuse.cast(ones(4), "int8", out=out)
+    assert not out.array.any()
+
+
+class Narrowing(Foreign):
+    def __array_namespace__(self):
+        return Narrowing
+
+    @staticmethod
+    def from_dlpack(exported):
+        array = np.from_dlpack(exported)
+        return Narrowing(array.astype(f"{array.dtype.kind}4"))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_a_library_that_would_narrow_a_result_is_an_error(dtype):
+    with pytest.raises(TypeError, match=f"{dtype}, which .*Narrowing would narrow"):
+        normfuse.cast(Narrowing(np.float32([2**40, 5])), dtype)
+
+
 def read_only(array):
     array.flags.writeable = False
     return array

@@ -486,7 +486,7 @@ def test_threads_share_the_operators():
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_large_outputs_reuse_memory_and_are_ordinary_tensors(compiled):
+def test_large_outputs_are_ordinary_tensors(compiled):
     x = torch.randn(512, 2048, requires_grad=True)
     gamma = torch.randn(2048)
 
@@ -498,8 +498,35 @@ def test_large_outputs_reuse_memory_and_are_ordinary_tensors(compiled):
     torch.testing.assert_close(y, wanted)
     gradients = [torch.autograd.grad(each, x, wanted)[0] for each in (y, wanted)]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-5)
+    assert y.untyped_storage().resize_(0).resize_(64).nbytes() == 64
 
-    normfuse.release_memory()
-    first = normfuse.cast(wanted.detach(), "int32").data_ptr()
-    assert normfuse.cast(wanted.detach(), "int32").data_ptr() == first
-    assert normfuse.release_memory() == 4 << 20
+
+def doubling_graph():
+    graph = normfuse.Graph()
+    graph.input("x", "float32", (1, 4))
+    graph.node("y", "Add", "x", "x")
+    graph.output("y")
+    return graph.compile()
+
+
+def test_a_graphs_outputs_can_be_resized():
+    (y,) = doubling_graph().run([torch.ones(1, 4)])
+    assert y.resize_(100)[:4].tolist() == [2] * 4
+
+
+def test_an_inference_tensor_is_written_only_in_inference_mode():
+    x = torch.ones(1, 4)
+    with torch.inference_mode():
+        out = torch.zeros(1, 4)
+    calls = [
+        lambda: normfuse.rms_norm(x, out=(out, None)),
+        lambda: normfuse.add_rms_norm_(out, x.clone(), x[0]),
+        lambda: doubling_graph().run([x], out=[out]),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="inference tensor"):
+            call()
+    assert not out.any()
+    with torch.inference_mode():
+        calls[2]()
+    assert out.tolist() == [[2] * 4]

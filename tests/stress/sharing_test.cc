@@ -16,22 +16,12 @@ void on_threads(int count, const Body& body) {
   for (int index = 0; index < count; ++index) threads.emplace_back(body, index);
 }
 
-// ThreadSanitizer cannot see how libgomp's threads wait for each other.
-class ThreadPerTask : public ThreadPool {
- public:
-  int worker_count() const override { return 3; }
-  void parallel_for(int count, Task task, const void* state) override {
-    on_threads(count, [&](int index) { task(state, index); });
-  }
-};
-
 class Sharing : public CannTest {
  protected:
-  Sharing() { set_thread_pool(&pool_); }
-  ~Sharing() override { set_thread_pool(nullptr); }
+  Sharing() { set_num_threads(3); }
+  ~Sharing() override { set_num_threads(0); }
 
   static constexpr int kThreads = 8;
-  ThreadPerTask pool_;
 };
 
 TEST_F(Sharing, PlansWhoseRunsHaveThreadsOfTheirOwn) {

@@ -20,6 +20,6 @@ NORMFUSE_KEEP_CREATE(RmsNormParam,
                      "_ZN3atb15CreateOperationINS_5infer12RmsNormParamEEEiRKT_PPNS_9OperationE")
 
 NORMFUSE_ATB_API std::string version() asm("_ZN3atb5Utils13GetAtbVersionB5cxx11Ev");
-std::string version() { return "normfuse " NORMFUSE_VERSION; }
+std::string version() { return "normfuse " NORMFUSE_VERSION_TEXT; }
 
 }  // namespace atb::released

@@ -2,7 +2,7 @@
 
 namespace atb {
 
-const char* Utils::VersionText() { return "normfuse " NORMFUSE_VERSION; }
+const char* Utils::VersionText() { return "normfuse " NORMFUSE_VERSION_TEXT; }
 
 uint64_t Utils::GetTensorNumel(const TensorDesc& tensorDesc) {
   const Dims& shape = tensorDesc.shape;

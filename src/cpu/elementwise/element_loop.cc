@@ -47,8 +47,9 @@ ElementLoop::ElementLoop(ListView<TensorDesc> inputs, const TensorDesc& output,
   if (chain.second.function != nullptr) piece_ = std::min(piece_, kTile);
 }
 
-void ElementLoop::run(InputData inputs, OutputData outputs, const Context& context) const {
-  const std::int64_t count = walk_.count();
+void ElementLoop::run_part(BatchPart part, InputData inputs, OutputData outputs,
+                           const Context& context) const {
+  const std::int64_t count = part.of(walk_.count());
   if (count == 0) return;
   const Sources base{static_cast<const std::byte*>(inputs.front()),
                      static_cast<const std::byte*>(inputs.back())};

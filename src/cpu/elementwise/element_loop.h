@@ -5,20 +5,21 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/batch_kernel.h"
 #include "cpu/elementwise/span.h"
 #include "cpu/layouts/strided_walk.h"
 #include "cpu/sequential_output.h"
-#include "normfuse/kernel.h"
 
 namespace normfuse::cpu {
 
 /// One or two inputs, and a row-major output.
-class ElementLoop final : public Kernel {
+class ElementLoop final : public BatchKernel {
  public:
   ElementLoop(ListView<TensorDesc> inputs, const TensorDesc& output, const SpanChain& chain,
               const Tiling& tiling, const Target& target);
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override;
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override;
   Tiling tiling() const override { return tiling_; }
 
  private:

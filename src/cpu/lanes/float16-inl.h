@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE::f16 {
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SVE || \
-    HWY_TARGET == HWY_NEON
+    HWY_TARGET == NORMFUSE_NEON
 
 using DF16 = hn::Rebind<hwy::float16_t, DF>;
 

@@ -133,12 +133,14 @@ RunPrefetcher ImageCopy::prefetcher_of(const Region& patch) const {
   return {first, pixels, std::min(channels, from_.block) * size_, from_.pixel_stride};
 }
 
-void ImageCopy::run(InputData inputs, OutputData outputs, const Context& context) const {
+void ImageCopy::run_part(BatchPart part, InputData inputs, OutputData outputs,
+                         const Context& context) const {
   const auto patch = [&](std::int64_t index) {
     return patch_at(index, static_cast<const std::byte*>(inputs[0]),
                     static_cast<std::byte*>(outputs[0]));
   };
-  const std::int64_t count = from_.images * strips_per_image_ * patches_.channels * patches_.pixels;
+  const std::int64_t count =
+      part.of(from_.images) * strips_per_image_ * patches_.channels * patches_.pixels;
   parallel_ranges(context.pool, tiling_.threads, count, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t index = first; index < last; ++index) {
       const bool looks_ahead = stream_ != nullptr && index + 1 < last;

@@ -8,9 +8,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/batch_kernel.h"
 #include "cpu/layouts/matrix_copy.h"
 #include "cpu/sequential_output.h"
-#include "normfuse/kernel.h"
 
 namespace normfuse::cpu {
 
@@ -37,12 +37,13 @@ struct ImageLayout {
 };
 
 /// The output is row-major and not empty.
-class ImageCopy final : public Kernel {
+class ImageCopy final : public BatchKernel {
  public:
   ImageCopy(const TensorDesc& from, const TensorDesc& to, std::int64_t channels,
             const Tiling& tiling, const Target& target);
 
-  void run(InputData inputs, OutputData outputs, const Context& context) const override;
+  void run_part(BatchPart part, InputData inputs, OutputData outputs,
+                const Context& context) const override;
   Tiling tiling() const override { return tiling_; }
 
  private:

@@ -33,10 +33,11 @@ class RowEngine {
   // For a schedule in strips.
 
   /// Sums all rows, and writes nothing. Returns whether all are fast.
-  bool sum_rows(const Addresses& base, RowStatistics& statistics, const Context& context) const;
+  bool sum_rows(const Addresses& base, std::int64_t rows, RowStatistics& statistics,
+                const Context& context) const;
   /// `base` has summed outputs that are for these columns alone.
-  void write_strip(const Addresses& base, const RowStatistics& statistics, std::int64_t first,
-                   std::int64_t count) const;
+  void write_strip(const Addresses& base, std::int64_t rows, const RowStatistics& statistics,
+                   std::int64_t first, std::int64_t count) const;
 
   /// How many threads may call `run`, each on rows of its own.
   int row_threads() const { return is_split() ? 1 : tiling().threads; }
@@ -72,6 +73,7 @@ class RowEngine {
   void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
                  const Context& context) const;
   void sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const;
+  bool needs_slow_path(const Tile& row, const RowStatistics& statistics, std::int64_t index) const;
   void run_slow_row(const Tile& row) const;
   void write_row(const Tile& row, PieceWriter write, ThreadPool* pool, int threads) const;
   void write_pieces(const Tile& row, std::int64_t first, std::int64_t last,

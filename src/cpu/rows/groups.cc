@@ -168,7 +168,7 @@ void RowEngine::run_group(const Tile& group) const {
   Tile row = group;
   row.rows = 1;
   for (std::int64_t index = 0; index < group.rows; ++index, row.advance(1)) {
-    if (statistics.is_fast[index] == 0) {
+    if (statistics.is_fast[index] == 0 && needs_slow_path(row, statistics, index)) {
       run_slow_row(row);
     } else {
       write_group(row, statistics, index);

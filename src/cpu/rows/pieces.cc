@@ -1,15 +1,25 @@
 // Rows that are taken a piece at a time: in SplitD, when gathered or very wide, and on the slow
 // path.
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
 
 #include "core/parallel.h"
 #include "cpu/rows/engine.h"
 #include "cpu/rows/weight_sums.h"
+#include "normfuse/half.h"
 
 namespace normfuse::cpu {
 namespace {
 
 std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
+
+template <class T>
+bool are_finite(const std::byte* values, std::int64_t count) {
+  return std::ranges::all_of(std::span(reinterpret_cast<const T*>(values), count),
+                             [](T value) { return std::isfinite(float(value)); });
+}
 
 }  // namespace
 
@@ -22,7 +32,12 @@ class RowEngine::Pieces {
 
   template <class Visit>
   void for_each(std::int64_t first, std::int64_t last, const Visit& visit) {
-    const std::int64_t piece_cols = engine_.tiling().piece_cols;
+    for_each(first, last, engine_.tiling().piece_cols, visit);
+  }
+
+  template <class Visit>
+  void for_each(std::int64_t first, std::int64_t last, std::int64_t piece_cols,
+                const Visit& visit) {
     const std::int64_t most = piece_cols != 0 ? piece_cols : last - first;
     for (std::int64_t column = first; column < last; column += most) {
       visit(piece(column, std::min(most, last - column)));
@@ -80,9 +95,9 @@ bool RowEngine::sum_in_pieces(const Tile& row, RowStatistics& statistics,
   });
 }
 
-bool RowEngine::sum_rows(const Addresses& base, RowStatistics& statistics,
+bool RowEngine::sum_rows(const Addresses& base, std::int64_t rows, RowStatistics& statistics,
                          const Context& context) const {
-  parallel_ranges(context.pool, row_threads(), tiling().rows, [&](auto first, auto last) {
+  parallel_ranges(context.pool, row_threads(), rows, [&](auto first, auto last) {
     for (std::int64_t row = first; row < last; ++row) {
       RowStatistics own;
       statistics.is_fast[row] =
@@ -91,12 +106,13 @@ bool RowEngine::sum_rows(const Addresses& base, RowStatistics& statistics,
       statistics.mean_product[row] = own.mean_product[0];
     }
   });
-  return std::count(statistics.is_fast.begin(), statistics.is_fast.begin() + tiling().rows, 0) == 0;
+  return std::count(statistics.is_fast.begin(), statistics.is_fast.begin() + rows, 0) == 0;
 }
 
-void RowEngine::write_strip(const Addresses& base, const RowStatistics& statistics,
-                            std::int64_t first, std::int64_t count) const {
-  Tile tile = layout_.run_at(base, 0, tiling().rows);
+void RowEngine::write_strip(const Addresses& base, std::int64_t rows,
+                            const RowStatistics& statistics, std::int64_t first,
+                            std::int64_t count) const {
+  Tile tile = layout_.run_at(base, 0, rows);
   tile.cols = count;
   tile.odd_plane = WeightSums::odd_plane(operands_.dtype, count);
   for (const Operand input : reread_) tile.data[input] += first * column_bytes_[input];
@@ -109,7 +125,8 @@ void RowEngine::write_strip(const Addresses& base, const RowStatistics& statisti
 // For SplitD, and for a row that is too wide or must be gathered.
 void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
   RowStatistics statistics;
-  if (!sum_in_pieces(row, statistics, context)) return run_slow_row(row);
+  if (!sum_in_pieces(row, statistics, context) && needs_slow_path(row, statistics, 0))
+    return run_slow_row(row);
   const auto write = [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); };
   const bool is_cut = is_split() && formula_.pairing == Pairing::none;
   write_row(row, write, context.pool, is_cut ? tiling().threads : 1);
@@ -166,6 +183,30 @@ void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_s
     left -= piece.rows * piece.cols;
     if (left == 0) return;
   }
+}
+
+// For a row that is not fast. A gradient with huge but finite means may or may not overflow on
+// the way to its results. It is tried in a scratch place, since a result may replace an input.
+[[gnu::cold]] bool RowEngine::needs_slow_path(const Tile& row, const RowStatistics& statistics,
+                                              std::int64_t index) const {
+  if (!formula_.statistic.is_of_gradient) return true;
+  const double sums = std::abs(statistics.sum[index]) + std::abs(statistics.products[index]);
+  if (!(sums * finish_settings_.inverse_cols <= std::numeric_limits<float>::max())) return true;
+  constexpr std::int64_t kCols = 64;
+  alignas(64) std::array<std::array<std::byte, kCols * sizeof(float)>, kMostOperands> scratch{};
+  bool overflows = false;
+  Pieces(*this, row).for_each(0, row.cols, kCols, [&](Tile piece) {
+    piece.odd_plane = WeightSums::odd_plane(operands_.dtype, kCols);
+    for (const OperandList* outputs : {&written_, &summed_}) {
+      for (const Operand output : *outputs) piece.data[output] = scratch[output].data();
+    }
+    passes_.write(operands_, piece, statistics, index);
+    for (const Operand output : written_) {
+      overflows |=
+          !NORMFUSE_FOR_DTYPE(are_finite, operands_.dtypes[output])(piece.data[output], piece.cols);
+    }
+  });
+  return overflows;
 }
 
 [[gnu::cold]] void RowEngine::run_slow_row(const Tile& row) const {

@@ -78,7 +78,8 @@ struct MeanAndVariance {
   }
 };
 
-// A NaN in any input ends up in these means, so none reaches the rounding of the result.
+// A NaN in any input ends up in these means, so none reaches the rounding of the result. Taking
+// a term from a float32 overflows only if it is over 2^103, which this limit keeps far away.
 struct GradientMeans {
   template <class D>
   static HWY_INLINE auto apply(D d, const FinishSettings& settings, RowStatistics& of,
@@ -88,8 +89,7 @@ struct GradientMeans {
         hn::Mul(hn::Load(d, &of.products[row]), hn::Set(d, settings.inverse_cols));
     store_as_float(d, mean, &of.mean[row]);
     store_as_float(d, mean_product, &of.mean_product[row]);
-    return hn::Le(hn::Add(hn::Abs(mean), hn::Abs(mean_product)),
-                  hn::Set(d, static_cast<double>(std::numeric_limits<float>::max())));
+    return hn::Le(hn::Add(hn::Abs(mean), hn::Abs(mean_product)), hn::Set(d, 0x1p72));
   }
 };
 

@@ -44,13 +44,18 @@ std::int64_t bytes_per_band(const Bands& bands, std::int64_t cols) {
   return padded(cols) * (bands.rows_each > Bands::kBlockRows ? 12 : 4);
 }
 
-}  // namespace
-
 // More bands serve more threads, but each has sums to clear and to add up. With about the square
 // root of the rows, both the threads and the share of that work improve with the size.
-Bands::Bands(std::int64_t rows) {
-  std::int64_t wanted = 1;
-  while (wanted < 256 && 32 * wanted * wanted <= rows) wanted *= 2;
+std::int64_t most_bands(std::int64_t rows) {
+  std::int64_t bands = 1;
+  while (bands < 256 && 32 * bands * bands <= rows) bands *= 2;
+  return bands;
+}
+
+}  // namespace
+
+Bands::Bands(std::int64_t all_rows) : rows(all_rows) {
+  const std::int64_t wanted = most_bands(rows);
   const std::int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
   rows_each = std::max<std::int64_t>((blocks + wanted - 1) / wanted, 1) * kBlockRows;
   count = (rows + rows_each - 1) / rows_each;
@@ -58,6 +63,10 @@ Bands::Bands(std::int64_t rows) {
 
 std::size_t WeightSums::size_bytes(const Bands& bands, std::int64_t cols) {
   return bands.count == 0 ? 0 : static_cast<std::size_t>(bands.count * bytes_per_band(bands, cols));
+}
+
+std::size_t WeightSums::most_bytes(std::int64_t rows, std::int64_t cols) {
+  return most_bands(rows) * padded(cols) * (sizeof(float) + sizeof(double));
 }
 
 std::size_t WeightSums::odd_plane(DType dtype, std::int64_t cols) {

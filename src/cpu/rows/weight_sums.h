@@ -15,8 +15,9 @@ namespace normfuse::cpu {
 struct Bands {
   static constexpr std::int64_t kBlockRows = 16;
 
-  explicit Bands(std::int64_t rows);
+  explicit Bands(std::int64_t all_rows);
 
+  std::int64_t rows;
   std::int64_t rows_each;
   std::int64_t count;
 };
@@ -26,6 +27,8 @@ class WeightSums {
  public:
   /// A multiple of 64.
   static std::size_t size_bytes(const Bands& bands, std::int64_t cols);
+  /// For any number of rows up to that.
+  static std::size_t most_bytes(std::int64_t rows, std::int64_t cols);
 
   /// For `slot_of_column`, given x's dtype.
   static std::size_t odd_plane(DType dtype, std::int64_t cols);
