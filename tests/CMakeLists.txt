@@ -38,6 +38,7 @@ compile_together(normfuse_tests kernels
   gated_activation_test.cc
   gated_rms_norm_test.cc
   gradient_test.cc
+  hard_rows_test.cc
   reference_test.cc
   interleave_rope_test.cc
   mixed_norms_test.cc

@@ -33,6 +33,8 @@ QUANTISING = (
 )
 """To int8 by row, or with " to fp8" after the name to e4m3fn in groups of GROUP."""
 GROUP = 128
+HEAD = 128
+"""Rope turns heads of this size, by angles that differ from row to row."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,9 @@ def all_cases(last_level_cache: int) -> Iterator[Case]:
     shapes = [(1, 4096), (32, 4096), (512, 4096), (512, 4099), (16384, 128), (2, 1048576), beyond]
     for op in NORMS:
         yield from (Case(op, dtype, shape) for dtype in ("bfloat16", "float16") for shape in shapes)
-    for op in QUANTISING:
-        yield from (Case(op, dtype, shape) for dtype in ("bfloat16", "float16") for shape in shapes)
+    for op in (*QUANTISING, "GatedActivation"):
+        yield from (Case(op, "bfloat16", shape) for shape in shapes)
+    yield from (Case("Rope", "bfloat16", s) for s in shapes if s[1] % HEAD == 0)
     yield from (Case("AddRmsNormQuant to fp8", "bfloat16", s) for s in shapes if s[1] % GROUP == 0)
     for op in ("RmsNorm", "LayerNorm"):
         yield from (Case(op, "float32", shape) for shape in shapes)
@@ -94,6 +97,11 @@ def inputs_of(case: Case) -> dict[str, Array]:
         return {"x": _random(shape, "float32" if op == "Cast from float32" else dtype, 1)}
     rows, cols = shape
     inputs = {"x": _random((rows, 3 * cols) if op.endswith("qkv") else shape, dtype, 1)}
+    if op == "Rope":
+        angles = {
+            name: _random((rows, 1, HEAD), dtype, seed) for name, seed in (("cos", 2), ("sin", 3))
+        }
+        return {"x": inputs["x"].reshape(rows, -1, HEAD), **angles}
     if op.startswith("Gated"):
         inputs["up"] = _random(shape, dtype, 2)
     elif op != "Quantize":
@@ -117,6 +125,8 @@ def outputs_of(case: Case) -> list[Array]:
     if op.startswith("TransData"):
         n, c, h, w = shape
         return [aligned((n, h, w, c) if op.endswith("NHWC") else (n, c // C0, h, w, C0), dtype)]
+    if op == "Rope":
+        return [aligned((shape[0], shape[1] // HEAD, HEAD), dtype)]
     if "Quant" in op:
         is_fp8 = op.endswith("fp8")
         codes = aligned(shape, "float8_e4m3fn" if is_fp8 else "int8")

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import report
-from cases import Array, Case, all_cases
+from cases import NORMS, Array, Case, all_cases
 from worker import Worker
 
 LIBRARIES = ("normfuse", "native", "torch", "onnxruntime", "onednn")
@@ -126,7 +126,11 @@ def main() -> None:
     if options.rounds == 0:
         return
     # The allocator matters only where it would give pages back.
-    if large := [case for case in cases if case.shape[0] >= 512 and case.shape[1] == 4096]:
+    if large := [
+        case
+        for case in cases
+        if case.shape[0] >= 8192 and case.shape[1] == 4096 and case.op in NORMS
+    ]:
         passes.append(run_pass(large, thread_counts[-1], "default", options.rounds))
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "results.json").write_text(json.dumps(passes))

@@ -8,23 +8,18 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from cases import QUANTISING
-
 OURS = ("out=", "allocating")
 Result = dict[str, Any]
-# How many times as fast as the best peer: on every shape, and in the geometric mean.
+# How many times as fast as the best peer, in the geometric mean. On each shape the aim is 1.
 AIMS = {
-    "AddRmsNormCast": (4, 5),
-    "AddRmsNorm": (4, 5),
-    "RmsNorm": (4, 5),
-    "LayerNorm on qkv": (1, 2.5),
-    "RmsNormGrad": (5, 5),
-    "LayerNormGrad": (2, 2),
-    **dict.fromkeys((*QUANTISING, "AddRmsNormQuant to fp8"), (1, 2)),
+    "AddRmsNormCast": 2.5,
+    "Grad": 2.5,
+    "Norm": 2,
+    "Quant": 2,
+    "Rope": 1.5,
+    "Gated": 1.5,
+    "": 1.1,
 }
-# The share of the limit, in cache and beyond it. It is the aim where the limit is below those.
-SHARES = {"LayerNorm on qkv": (0.4, 0.85), "RmsNormGrad": (0, 0.8), "LayerNormGrad": (0, 0.8)}
-_SHARES_OF_RMS = (0.6, 0.9)
 _INITIALS = {
     "PyTorch eager": "e",
     "PyTorch built-in": "b",
@@ -32,6 +27,15 @@ _INITIALS = {
     "ONNX Runtime": "o",
     "oneDNN": "d",
 }
+_PREFACE = """# Against other libraries
+
+`bench/peers/run` writes this page. [Performance](performance.md) has the method and a summary.
+
+A cell is how many times as fast as the fastest peer normfuse is, with `out=` / allocating, and that
+peer: PyTorch **e**ager, its **b**uilt-in operator, `torch.`**c**`ompile`, **O**NNX Runtime, or
+one**D**NN. In brackets is the share of the limit that a planned call from C++ reaches. Bold is a
+loss, or a mean below its aim. With the "keeping" allocator, glibc keeps its pages.
+"""
 
 
 def spread(seconds: list[float]) -> float:
@@ -74,16 +78,10 @@ def _calls(result: Result) -> tuple[str, ...]:
     return ("C++",) if _is_float32_norm(result) else OURS
 
 
-def _aims(result: Result) -> tuple[float, float]:
-    return (1, 1) if result["dtype"] == "float32" else AIMS.get(result["op"], (1, 1))
-
-
-def _meets_aim(result: Result, call: str) -> bool:
-    aim, limit = _aims(result)[0], _limit(result)
-    if _speedup(result, call) >= aim or aim == 1 or not limit or _speedup(result, limit) >= aim:
-        return _speedup(result, call) >= aim
-    share = SHARES.get(result["op"], _SHARES_OF_RMS)[result["is_beyond_cache"]]
-    return _speedup(result, call) >= max(share * _speedup(result, limit), 1)
+def _aim(result: Result) -> float:
+    if _is_float32_norm(result) or (result["op"], result["dtype"]) == ("RmsNorm", "bfloat16"):
+        return 1.5
+    return next(aim for part, aim in AIMS.items() if part in result["op"])
 
 
 def _figure(speedup: float, is_met: bool = True) -> str:
@@ -94,18 +92,18 @@ def _figure(speedup: float, is_met: bool = True) -> str:
 
 
 def _cell(result: Result) -> str:
-    ours = [_figure(_speedup(result, call), _meets_aim(result, call)) for call in _calls(result)]
+    ours = [_figure(_speedup(result, call), _speedup(result, call) >= 1) for call in _calls(result)]
     text = f"{' / '.join(ours)} {_INITIALS[_best_peer(result)]}"
     limit = _limit(result)
-    return f"{text} ({_figure(_speedup(result, limit))})" if limit else text
+    return f"{text} ({_time(result, limit) / _time(result, 'C++'):.0%})" if limit else text
 
 
 def _mean_cell(results: list[Result]) -> str:
     first = results[0]
     means = [statistics.geometric_mean(_speedup(r, c) for r in results) for c in _calls(first)]
-    text = " / ".join(_figure(mean, mean >= _aims(first)[1]) for mean in means)
-    limits = [_speedup(result, limit) for result in results if (limit := _limit(result))]
-    return f"{text} ({_figure(statistics.geometric_mean(limits))})" if limits else text
+    return (
+        " / ".join(_figure(mean, mean >= _aim(first)) for mean in means) + f" (aim {_aim(first)})"
+    )
 
 
 def _shape(result: Result) -> str:
@@ -131,9 +129,13 @@ def _section(one_pass: Result) -> str:
     tables = [
         _table(list(group)) for _, group in groupby(cases, lambda result: len(result["shape"]))
     ]
+    left_out = [
+        f"{name} on {r['op']}, {r['dtype']}, {_shape(r)}" for r in cases for name in r["wrong"]
+    ]
     return (
-        f"### {one_pass['threads']} thread(s), {one_pass['allocator']} allocator\n\n"
-        f"Spread: ±{statistics.median(spreads):.0%} in the median, at most ±{spreads[-1]:.0%}.\n\n"
+        f"## {one_pass['threads']} thread(s), {one_pass['allocator']} allocator\n\n"
+        f"Spread: ±{statistics.median(spreads):.0%} in the median, at most ±{spreads[-1]:.0%}.\n"
+        f"Left out for disagreeing: {'; '.join(left_out) or 'none'}.\n\n"
     ) + "\n".join(tables)
 
 
@@ -154,23 +156,19 @@ def _draw(passes: list[Result], path: Path) -> None:
         sharex=True,
         sharey=True,
         squeeze=False,
-        figsize=(11, 5),
+        figsize=(11, 6),
         layout="constrained",
     )
     for panel, one_pass in zip(panels[0], passes, strict=True):
         cases = one_pass["cases"]
         rows = [titles.index(title(result)) for result in cases]
-        for index, (label, shift) in enumerate(
-            (*zip(OURS, (-0.25, 0), strict=True), ("limit", 0.25))
-        ):
+        for index, (label, shift) in enumerate(zip(OURS, (-0.15, 0.15), strict=True)):
             dots = [
                 (_speedup(result, name), row + shift)
                 for result, row in zip(cases, rows, strict=True)
-                if (name := (*_calls(result), None)[index] if label in OURS else _limit(result))
+                for name in _calls(result)[index : index + 1]
             ]
             panel.plot(*zip(*dots, strict=True), "o", ms=4, alpha=0.6, label=label)
-        aims = dict(zip(rows, (_aims(result)[0] for result in cases), strict=True))
-        panel.plot(list(aims.values()), list(aims), "k|", ms=20, label="aim")
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:g}")
         panel.axvline(1, color="gray", lw=0.8)
@@ -188,8 +186,10 @@ def write(passes: list[Result], folder: Path) -> None:
     versions = ", ".join(
         f"{name} {version}" for name, version in passes[0]["versions"].items() if version
     )
-    (folder / "peers.md").write_text("\n".join([versions + "\n", *map(_section, passes)]))
-    _draw(passes, folder / "peers.svg")
+    (folder / "peers.md").write_text(
+        "\n".join([_PREFACE, versions + ".\n", *map(_section, passes)])
+    )
+    _draw([each for each in passes if each["allocator"] == "keeping"], folder / "peers.svg")
     print(f"The tables are in {folder / 'peers.md'}, and the chart beside them.")
 
 

@@ -27,6 +27,9 @@ def runners(case: Case) -> Runners:
             function = partial(function, dtype="float8_e4m3fn", group=GROUP)
         arguments = tuple(t[name] for name in ("x", "residual", "up", "gamma", "beta") if name in t)
         arguments += (EPSILON,) * ("Norm" in op)
+    elif op in ("GatedActivation", "Rope"):
+        function, out = getattr(normfuse, OPERATORS[op].function), room[0]
+        arguments = tuple(t.values())
     elif op.startswith("Add"):
         function = normfuse.add_rms_norm_cast if op.endswith("Cast") else normfuse.add_rms_norm
         arguments = (t["x"], t["residual"], t["gamma"], EPSILON)

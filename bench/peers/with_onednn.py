@@ -136,7 +136,7 @@ def _steps(case: Case, inputs: dict[str, Array], results: list[Array]) -> list[S
 
 
 def runners(case: Case) -> Runners:
-    if "Quant" in case.op:
+    if "Quant" in case.op or case.op in ("GatedActivation", "Rope"):
         return {}
     results = outputs_of(case)
     with suppress(NotImplementedError):

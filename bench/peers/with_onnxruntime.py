@@ -55,7 +55,7 @@ def _nodes(case: Case, result_type: int) -> list[Any]:
 
 
 def runners(case: Case) -> Runners:
-    if case.op.endswith("Grad") or "Quant" in case.op:
+    if case.op.endswith("Grad") or "Quant" in case.op or case.op in ("GatedActivation", "Rope"):
         return {}
     inputs, results = inputs_of(case), outputs_of(case)
     weights = [numpy_helper.from_array(inputs.pop(n), n) for n in ("gamma", "beta") if n in inputs]

@@ -61,6 +61,15 @@ def _layer_grad(
     )
 
 
+def _gated(gate: Tensor, up: Tensor) -> Tensor:
+    return functional.silu(gate) * up
+
+
+def _rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = x.chunk(2, -1)
+    return x * cos + torch.cat((-second, first), -1) * sin
+
+
 def _permuted(op: str, x: Tensor) -> Tensor:
     if op.endswith("NHWC"):
         return x.permute(0, 2, 3, 1)
@@ -82,7 +91,7 @@ def _quantising(op: str, norm: Callable[[Tensor, Tensor], Tensor]) -> Callable[.
         "RmsNorm": norm,
         "AddRmsNorm": _rms_family("AddRmsNorm", norm),
         "LayerNorm": _layer_norm,
-        "GatedActivation": lambda gate, up: functional.silu(gate) * up,
+        "GatedActivation": _gated,
     }
     part, is_fp8 = parts[op.partition("Quant")[0]], op.endswith("fp8")
 
@@ -123,6 +132,12 @@ def runners(case: Case) -> Runners:
         return {
             "PyTorch eager": lambda: built_in(*arguments),
             "torch.compile": _compiled(formula, arguments),
+        }
+    if op in ("GatedActivation", "Rope"):
+        plain = _rope if op == "Rope" else _gated
+        return {
+            "PyTorch eager": lambda: plain(*arguments),
+            "torch.compile": _compiled(plain, arguments),
         }
     if op == "RmsNormGrad":
         leaves = [tensors[name].detach().requires_grad_() for name in ("x", "gamma")]

@@ -98,17 +98,18 @@ class alignas(64) Worker {
   }
 
   // Waking takes some tens of microseconds, so a thread looks for a while before it sleeps, and
-  // again after it has been woken in vain. Meanwhile any other that wants its core may have it.
+  // again after it has been woken in vain. An idle worker lets others have its core meanwhile. A
+  // caller does not, since it would get it back only after their time slice.
   void await(Stage wanted) {
     constexpr std::chrono::microseconds kWakefulness(300);
     constexpr int kLooksPerYield = 256;
     using Clock = std::chrono::steady_clock;
     while (stage_ != wanted) {
-      for (const auto end = Clock::now() + kWakefulness; Clock::now() < end;
-           std::this_thread::yield()) {
+      for (const auto end = Clock::now() + kWakefulness; Clock::now() < end;) {
         for (int look = 0; look < kLooksPerYield; ++look, relax()) {
           if (stage_.load(std::memory_order_acquire) == wanted) return;
         }
+        if (wanted == kOffered) std::this_thread::yield();
       }
       ++sleepers_;
       if (const Stage seen = stage_; seen != wanted)

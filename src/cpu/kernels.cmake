@@ -28,8 +28,11 @@ set_source_files_properties(${kernels} ${compiled_formulas} PROPERTIES COMPILE_O
 # These leave their loops to the compiler.
 set_source_files_properties(
   cpu/elementwise/plain_casts.cc cpu/elementwise/tile_chain.cc cpu/layouts/image_copy.cc
-  cpu/layouts/strided_walk.cc cpu/rows/weight_sums.cc cpu/sequential_output.cc
+  cpu/layouts/strided_walk.cc cpu/rows/non_finite.cc cpu/rows/weight_sums.cc cpu/sequential_output.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+# Kernels run with traps off. Without this, no loop that rounds or compares would be vectorised.
+set_property(SOURCE cpu/elementwise/plain_casts.cc APPEND PROPERTY COMPILE_OPTIONS
+             -fno-trapping-math -fno-math-errno)
 if(NORMFUSE_SANITIZE MATCHES address)
   # Tracking the scope of each inlined vector takes most of the time of a sanitized build.
   set_property(SOURCE ${compiled_formulas} cpu/elementwise/arithmetic.cc cpu/elementwise/vector_casts.cc

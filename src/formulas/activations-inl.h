@@ -13,17 +13,20 @@ NORMFUSE_INLINE V polynomial(const V& t, float first, auto... others) {
 /// Where `exp_of_minus` has overflowed.
 inline constexpr float kLeastLogit = -89;
 
-/// `e^-z`, to 2^-22. It is Inf for z below -88.4, and stops falling at e^-87.
-NORMFUSE_INLINE V exp_of_minus(const V& z) {
+/// `e^-z + plus`, to 2^-22. It is Inf for z below -88.4, and e^-z stops falling at e^-87.
+NORMFUSE_INLINE V exp_of_minus(const V& z, float plus = 0) {
   const V bounded = at_most(at_least(z, kLeastLogit), 87);
-  const V n = nearest_integer(mul(bounded, constant(-std::numbers::log2e_v<float>)));
+  // Adding this rounds to a whole n, and leaves the exponent of 2^n in the last bits.
+  const V bias = constant(0x1.8p23F + 127);
+  const V biased = to_float32(mul_add(bounded, constant(-std::numbers::log2e_v<float>), bias));
+  const V n = sub(biased, bias);
   // ln 2 comes in two parts. The first is so short that its product with n is exact.
   // NOLINTNEXTLINE(modernize-use-std-numbers)
   const V r = mul_add(n, constant(2.12194440e-4F), mul_sub(n, constant(-0.693359375F), bounded));
   // A minimax fit of e^r for |r| up to ln 2 / 2.
-  return mul(
+  return mul_add(
       polynomial(r, 1.0F, 0.999999702F, 0.499991477F, 0.166676372F, 0.0418981202F, 0.00829029363F),
-      power_of_2(n));
+      as_exponent(biased), constant(plus));
 }
 
 inline constexpr float kTanhSlope = 1.59576912F;
@@ -44,7 +47,7 @@ NORMFUSE_INLINE V logit(const auto& row, const V& gate) {
 NORMFUSE_INLINE V activate(const auto& row, const V& gate) {
   // Bounded, so that -Inf gives 0 and not Inf / Inf.
   const V factor = is(row, Activation::sigmoid) ? constant(1) : at_least(gate, kLeastLogit);
-  return divide(factor, add(constant(1), exp_of_minus(logit(row, gate))));
+  return divide(factor, exp_of_minus(logit(row, gate), 1));
 }
 
 /// The same, and its derivative.

@@ -16,8 +16,9 @@ NORMFUSE_INLINE V mul_sub(V a, V b, V c) { return a * b - c; }
 NORMFUSE_INLINE V neg_mul_add(V a, V b, V c) { return c - a * b; }
 NORMFUSE_INLINE V at_least(V v, float least) { return v < least ? least : v; }
 NORMFUSE_INLINE V at_most(V v, float most) { return v > most ? most : v; }
-NORMFUSE_INLINE V nearest_integer(V v) { return std::rint(v); }
-NORMFUSE_INLINE V power_of_2(V n) { return std::isnan(n) ? n : std::ldexp(1.0F, int(n)); }
+NORMFUSE_INLINE V as_exponent(V v) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(float(v)) << 23);
+}
 
 /// rstd is a float64, so that the result is right even where rstd alone is out of range.
 NORMFUSE_INLINE V normalise_exactly(V v, double centre, double correction, double rstd) {

@@ -210,6 +210,9 @@ struct Form {
 struct Formula {
   /// Whether it has a `source`, which gives x in calls where x is no input.
   static constexpr bool kMakesX = false;
+  /// Inputs along the row in which an Inf or a NaN surely leaves the sums no number. Such rows
+  /// are found quickly; others that are not fast take the slow path.
+  static constexpr Set kSpoilers = set_of(kX);
   static constexpr Pairing kPairing = Pairing::none;
   /// The form that serves every call which the prototypes allow, and the one that a GPU has.
   static constexpr Form kGeneral{};

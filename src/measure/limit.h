@@ -20,7 +20,8 @@ struct Traffic {
 };
 
 /// The ways to move those bytes on the best vector target: with ordinary and with streaming stores,
-/// on one thread and on `threads`. The fastest is the limit. They leave garbage in the outputs.
+/// with and without prefetching, and on one thread and on `threads`. The fastest is the limit. They
+/// leave garbage in the outputs.
 std::vector<std::function<void()>> limit_loops(const Traffic& traffic, int threads);
 
 /// The same for an operator that maps one or two inputs to one or two outputs, each of `count`

@@ -47,14 +47,13 @@ double Race::run_round() {
 double Race::subject_seconds() const { return median(lanes_.front().seconds); }
 
 double Race::ratio() const {
-  std::vector<double> ratios = best_rival().seconds;
-  for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= lanes_.front().seconds[i];
+  std::vector<double> ratios = lanes_.front().seconds;
+  for (std::size_t round = 0; round < ratios.size(); ++round) {
+    const auto time = [&](const Lane& lane) { return lane.seconds[round]; };
+    ratios[round] =
+        time(*std::ranges::min_element(lanes_.begin() + 1, lanes_.end(), {}, time)) / ratios[round];
+  }
   return median(ratios);
-}
-
-const Race::Lane& Race::best_rival() const {
-  return *std::ranges::min_element(lanes_.begin() + 1, lanes_.end(), {},
-                                   [](const Lane& lane) { return median(lane.seconds); });
 }
 
 }  // namespace normfuse::measure

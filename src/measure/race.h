@@ -18,9 +18,9 @@ class Race {
   /// per call.
   double run_round();
 
-  // Medians over the rounds so far. The rival is the one with the best median.
+  // Medians over the rounds so far.
   double subject_seconds() const;
-  /// The rival's time over the subject's, round by round: above 1 when the subject is faster.
+  /// Each round's best rival's time over the subject's: above 1 when the subject is faster.
   double ratio() const;
 
  private:
@@ -29,8 +29,6 @@ class Race {
     std::int64_t calls_per_round = 1;
     std::vector<double> seconds{};
   };
-
-  const Lane& best_rival() const;
 
   std::vector<Lane> lanes_;  // The subject is first.
 };

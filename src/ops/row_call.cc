@@ -225,6 +225,13 @@ void RowCall::choose_walk(const Dims& shape) {
       return std::pair(stride(guide, axis), rank - axis);
     });
   }
+  // A few heads with gaps after them would each start a run of their own, which costs 70 ns.
+  constexpr std::int64_t kFewRows = 8;
+  const std::size_t free_axes = summed.empty() ? walk.size() - int(keeps_last) : 0;
+  if (free_axes > 1 && shape[walk[0]] < kFewRows && shape[walk[1]] >= 4 * kFewRows &&
+      stride(operands_.lead, walk[1]) != shape[walk[0]] * stride(operands_.lead, walk[0])) {
+    std::swap(walk[0], walk[1]);
+  }
   // Weights that change from one row to the next are read as x is.
   for (const Operand weights : operands_.inputs(Extent::weights)) {
     if (stride(weights, walk[0]) != 0) operands_.extents[weights] = Extent::along_row;

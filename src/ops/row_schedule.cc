@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/float_dispatch.h"
 #include "core/layout.h"
@@ -103,6 +104,18 @@ std::int64_t bytes_in_row_of_x(const RowWork& work) {
   return work.cols * static_cast<std::int64_t>(size_of(work.dtype));
 }
 
+// 0 if not even one fits.
+std::int64_t rows_to_gather(const RowWork& work, const Caches& caches) {
+  const std::int64_t room = cpu::kGatherBytes - work.gathered_weight_bytes;
+  if (room < work.gathered_row_bytes) return 0;
+  if (work.gathered_row_bytes == 0) return work.rows;
+  // Enough to use whole lines of a transposed input, and more while they stay in the first level.
+  const std::int64_t wanted =
+      std::max<std::int64_t>(caches.level1 / 2 / work.gathered_row_bytes, 32);
+  return std::int64_t(
+      std::bit_floor(std::uint64_t(std::min(wanted, room / work.gathered_row_bytes))));
+}
+
 void schedule_pieces(const RowWork& work, bool is_too_wide, cpu::RowSchedule& schedule) {
   schedule.is_in_pieces = true;
   schedule.tiling.group_rows = 1;
@@ -168,8 +181,15 @@ RowWork work_of(const RowCall& call) {
   work.keeps_x = operands.source == formulas::Source::kept;
   for (formulas::Operand i = 0; i < operands.rstd; ++i) {
     if (!operands.has(i) || (i == formulas::kX && call.discards_x())) continue;
-    work.is_gathered |= operands.rows > 0 && operands.is_input(i) &&
-                        !is_dense(*operands.descs[i], operands.row_axes);
+    if (operands.rows > 0 && operands.is_input(i) &&
+        !is_dense(*operands.descs[i], operands.row_axes)) {
+      work.is_gathered = true;
+      // Past this nothing fits anyway, and a broadcast row may have more bytes than can be counted.
+      const std::int64_t cols = std::min(operands.cols, cpu::kGatherBytes);
+      (operands.extents[i] == Extent::weights ? work.gathered_weight_bytes
+                                              : work.gathered_row_bytes) +=
+          cpu::gathered_row_bytes(cols * operands.element_bytes(i));
+    }
     if (operands.extents[i] == Extent::along_row)
       work.bytes_per_element += std::int64_t(size_of(operands.descs[i]->dtype));
   }
@@ -195,9 +215,12 @@ cpu::RowSchedule choose_schedule(const RowWork& work, const Caches& caches, int 
   const bool is_too_wide =
       tiling.streaming && !splits && !work.is_paired && bytes_in_row_of_x(work) > caches.level2 / 2;
   schedule.is_staged = work.staged_row_bytes != 0;
-  if (splits || is_too_wide || work.is_gathered || work.staged_row_bytes > cpu::kStageBytes) {
+  const std::int64_t gathered_rows = work.is_gathered ? rows_to_gather(work, caches) : 0;
+  if (splits || is_too_wide || (work.is_gathered && gathered_rows == 0) ||
+      work.staged_row_bytes > cpu::kStageBytes) {
     schedule_pieces(work, is_too_wide, schedule);
   } else {
+    schedule.gathered_rows = gathered_rows;
     schedule_groups(work, caches, schedule);
   }
   if (work.rows <= kMostRowsInStrips && std::int64_t(work.summed_bytes) > caches.level2 / 2 &&

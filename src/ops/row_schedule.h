@@ -23,6 +23,9 @@ struct RowWork {
   bool has_gaps = false;
   /// Some input's rows are not dense.
   bool is_gathered = false;
+  /// The copies of those: of the weights, and of each row of the others.
+  std::int64_t gathered_weight_bytes = 0;
+  std::int64_t gathered_row_bytes = 0;
   bool reads_only_x = false;
   bool keeps_x = false;
   bool has_statistic = true;

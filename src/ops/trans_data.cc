@@ -97,16 +97,26 @@ Dims result_shape(const Signature& call) {
   return to == Format::nhwc ? Dims{n, h, w, c} : Dims{n, c, h, w};
 }
 
+// Whether y has just x's elements, in x's row-major order.
+bool keeps_order(const Signature& call) {
+  const TensorDesc& x = call.inputs()[0];
+  const TensorDesc& y = call.outputs()[0];
+  if (is_a_copy(x.format, y.format))
+    return y.format != Format::nc1hwc0 || !call.is_given("channels");
+  const Image image = image_of(call);
+  return count_elements(x.shape) == count_elements(y.shape) &&
+         (image.c == 1 || image.h * image.w == 1);
+}
+
 std::unique_ptr<const Kernel> plan_trans_data(const Signature& call, const PlanOptions& options) {
   const SinglePass pass(call, options);
   const TensorDesc& x = call.inputs()[0];
   const TensorDesc& y = call.outputs()[0];
-  const bool pads = y.format == Format::nc1hwc0 && call.is_given("channels");
-  if ((pads || !is_a_copy(x.format, y.format)) && count_elements(y.shape) > 0) {
+  if (!keeps_order(call) && count_elements(y.shape) > 0)
     return std::make_unique<cpu::ImageCopy>(x, y, image_of(call).c, pass.tiling, pass.target);
-  }
   const cpu::SpanChain copy = cpu::find_cast(pass.target, x.dtype, y.dtype, CastMode::none, false);
-  return std::make_unique<cpu::ElementLoop>(call.inputs(), y, copy, pass.tiling, pass.target);
+  const TensorDesc result{y.dtype, count_elements(y.shape) > 0 ? x.shape : y.shape};
+  return std::make_unique<cpu::ElementLoop>(call.inputs(), result, copy, pass.tiling, pass.target);
 }
 
 AttributeSpec length_attribute(std::string name, std::string description, double least) {

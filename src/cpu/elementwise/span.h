@@ -39,7 +39,7 @@ SpanChain find_cast(const Target& target, DType from, DType to, CastMode mode, b
 
 /// What find_cast is made of. Each is null for a pair that it does not serve.
 SpanFunction find_vector_cast(const Target& target, DType from, DType to, CastMode mode);
-SpanFunction find_plain_cast(DType from, DType to);
+SpanFunction find_plain_cast(const Target& target, DType from, DType to);
 
 enum class Arithmetic { multiply_add, multiply };
 

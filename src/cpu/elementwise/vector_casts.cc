@@ -1,5 +1,5 @@
 // Casts from the three float types to each other and to integers of up to 32 bits, and between
-// them and fp8.
+// them and fp8. Also from int32 to the 16-bit floats.
 #include <limits>
 
 #include "cpu/elementwise/span.h"
@@ -80,6 +80,15 @@ HWY_INLINE VI round_to_float8(VF v) {
   return bytes::to_float8<To>(hn::IfThenElse(hn::Eq(v, v), hn::BitCast(DF(), bounded), last), v);
 }
 
+// One that float32 cannot hold is rounded to odd at 256, which leaves a 16-bit float enough to
+// round from.
+HWY_INLINE VF load_for_16_bits(const std::int32_t* from) {
+  const VI v = hn::LoadU(DI(), from);
+  const VI low = hn::Set(DI(), 0xFF);
+  const VI odd = hn::AndNot(low, hn::Or(v, hn::Add(hn::And(v, low), low)));
+  return hn::ConvertTo(DF(), hn::IfThenElse(hn::Gt(hn::Abs(v), hn::Set(DI(), 1 << 24)), odd, v));
+}
+
 template <class From, class To, CastMode kMode>
 struct Step {
   HWY_INLINE void operator()(std::size_t i) const {
@@ -87,6 +96,9 @@ struct Step {
     if constexpr (kIsFloat8<From>) {
       a = bytes::load(from + i);
       b = bytes::load(from + i + lanes());
+    } else if constexpr (std::is_integral_v<From>) {
+      a = load_for_16_bits(from + i);
+      b = load_for_16_bits(from + i + lanes());
     } else {
       Steps<float>::load(Whole(), from + i, a, b);
     }
@@ -110,7 +122,7 @@ struct Step {
 
   HWY_INLINE VU to_bfloat16(VF v) const {
     if constexpr (std::is_same_v<From, float>) v = limited(v, 0x1.fep127F);
-    return round_to_bfloat16<kMode>(Steps<BFloat16>::clean_nan(v));
+    return round_to_bfloat16<kMode>(std::is_integral_v<From> ? v : Steps<BFloat16>::clean_nan(v));
   }
 
   const From* from;
@@ -187,6 +199,8 @@ SpanFunction vector_cast(DType from, DType to, CastMode mode) {
     return NORMFUSE_FOR_DTYPE(in_mode, to, Float8E4M3FN)(mode);
   if (from == DType::float8_e5m2 && is_float_type(to))
     return NORMFUSE_FOR_DTYPE(in_mode, to, Float8E5M2)(mode);
+  if (from == DType::int32 && to == DType::float16) return in_mode<std::int32_t, Float16>(mode);
+  if (from == DType::int32 && to == DType::bfloat16) return in_mode<std::int32_t, BFloat16>(mode);
   return is_float_type(from) ? NORMFUSE_FOR_DTYPE(from_type, from)(to, mode) : nullptr;
 }
 
@@ -205,7 +219,7 @@ SpanFunction find_vector_cast(const Target& target, DType from, DType to, CastMo
 SpanChain find_cast(const Target& target, DType from, DType to, CastMode mode, bool saturate) {
   const auto step = [&](DType source, DType result, SpanSettings settings) {
     const SpanFunction vector = find_vector_cast(target, source, result, settings.mode);
-    return SpanStep{vector != nullptr ? vector : find_plain_cast(source, result), settings};
+    return SpanStep{vector != nullptr ? vector : find_plain_cast(target, source, result), settings};
   };
   const SpanSettings asked{.mode = mode == CastMode::none ? CastMode::rint : mode,
                            .saturate = saturate};

@@ -9,6 +9,7 @@
 
 #include "cpu/lanes/bfloat16-inl.h"
 #include "cpu/lanes/float16-inl.h"
+#include "cpu/lanes/partial-inl.h"
 #include "cpu/lanes/vector-inl.h"
 
 #include <algorithm>
@@ -111,7 +112,9 @@ class Steps {
   // Touches no byte of the tensor past `count` elements. The buffer holds a whole step.
   template <bool kToBuffer, class Element>
   static HWY_INLINE void copy_first(std::size_t count, const Element* from, Element* to) {
-#if HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SCALAR
+#if HWY_TARGET == HWY_AVX2
+    partial::copy_first<kToBuffer>(count, from, to);
+#elif HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SCALAR
     std::memcpy(to, from, count * sizeof(Element));
 #else
     using Lane = hwy::UnsignedFromSize<sizeof(Element)>;

@@ -50,7 +50,6 @@ NORMFUSE_ON_BOTH(negate, hn::Neg)
 NORMFUSE_ON_BOTH(mul_add, hn::MulAdd)
 NORMFUSE_ON_BOTH(mul_sub, hn::MulSub)
 NORMFUSE_ON_BOTH(neg_mul_add, hn::NegMulAdd)
-NORMFUSE_ON_BOTH(nearest_integer, hn::Round)
 
 HWY_INLINE V constant(float value) { return join(hn::Set(DF(), value), hn::Set(DF(), value)); }
 
@@ -77,10 +76,8 @@ HWY_INLINE V at_most(const V& v, float most) {
   return join(keeping_nan_min(bound, first(v)), keeping_nan_min(bound, second(v)));
 }
 
-/// For a whole n from -126 to 128, which gives Inf.
-HWY_INLINE V power_of_2(const V& n) {
-  // The sum has the biased exponent in its last bits.
-  const V biased = add(n, constant(0x1p23F + 127));
+/// The power of 2 whose exponent field is the last 8 bits of a float32.
+HWY_INLINE V as_exponent(const V& biased) {
   return join(float_of(hn::ShiftLeft<23>(bits_of(first(biased)))),
               float_of(hn::ShiftLeft<23>(bits_of(second(biased)))));
 }

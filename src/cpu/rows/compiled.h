@@ -14,6 +14,7 @@ struct CompiledFormula {
   std::string_view outputs;
   Statistic statistic;
   bool makes_x;
+  Set spoilers;
   Pairing pairing;
   Form general;
   Form on_gpu;

@@ -55,12 +55,16 @@ class RowEngine {
   // groups.cc
   void run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
                   const CodeWeights* code_weights, std::byte* room) const;
+  void run_evenly_spaced(Tile& group, const Addresses& base, std::int64_t next_run,
+                         std::byte* room) const;
   void stream_groups(const Addresses& base, std::int64_t first, std::int64_t last,
                      const CodeWeights* code_weights) const;
   void aim_prefetch(Tile& group, const Addresses& base, std::int64_t left,
                     std::int64_t next_run) const;
   void run_group_in_room(const Tile& group, std::byte* room) const;
   void run_group(const Tile& group) const;
+  bool sum_about_means(const Tile& tile, RowStatistics& statistics,
+                       FunctionRef<SumPass, const Tile&, RowStatistics&> sum) const;
   void write_group(const Tile& group, const RowStatistics& statistics,
                    std::int64_t first_row) const;
   bool needs_reversal(const Tile& tile) const;
@@ -73,11 +77,24 @@ class RowEngine {
   void sum_split(SumPass pass, const Tile& row, RowStatistics& statistics,
                  const Context& context) const;
   void sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_sums) const;
-  bool needs_slow_path(const Tile& row, const RowStatistics& statistics, std::int64_t index) const;
-  void run_slow_row(const Tile& row) const;
   void write_row(const Tile& row, PieceWriter write, ThreadPool* pool, int threads) const;
   void write_pieces(const Tile& row, std::int64_t first, std::int64_t last,
                     PieceWriter write) const;
+
+  // gathering.cc
+  void gather_groups(const Addresses& base, std::int64_t first, std::int64_t last,
+                     const CodeWeights* code_weights, std::byte* room) const;
+  void gather_rows(Operand input, Rows from, std::int64_t rows, Rows to) const;
+
+  // hard_rows.cc
+  /// For a row that is not fast. False if it has left the row to the fast pass after all.
+  bool run_hard_row(const Tile& row, RowStatistics& statistics, std::int64_t index) const;
+  unsigned non_finite_in(const Tile& piece, Operand operand) const;
+  void write_around_infs(const Tile& piece, const RowStatistics& statistics,
+                         std::int64_t index) const;
+  bool overflows(const Tile& row, const RowStatistics& statistics, std::int64_t index) const;
+  ExactStatistics sum_exactly(const Tile& row) const;
+  void write_exactly(const Tile& row, const ExactStatistics& exact) const;
 
   // staging.cc
   void quantise_group(const Tile& group, const RowStatistics& statistics,
@@ -93,23 +110,19 @@ class RowEngine {
       tile.next[i] = {later.row(prefetched_[i], row), later.row_stride[prefetched_[i]]};
   }
 
-  /// Returns whether all rows are fast. `sum(pass)` runs a summing pass over them.
+  /// Returns whether all rows are fast. `sum(pass, tile, statistics)` runs a summing pass.
   template <class Sum>
-  bool find_statistics(std::int64_t rows, RowStatistics& statistics, const Sum& sum) const {
-    for (std::size_t stage = 0; stage < 2 && passes_.sums[stage] != nullptr; ++stage) {
-      // A row that is done keeps its centre of 0, and so its bits, whatever its neighbours need.
-      for (std::int64_t row = 0; stage > 0 && row < rows; ++row) {
-        if (statistics.is_fast[row] != 0) statistics.mean[row] = 0;
-      }
-      statistics.clear_sums(rows);
-      sum(passes_.sums[stage]);
-      if (finishes_[stage](finish_settings_, rows, statistics)) return true;
-    }
-    return passes_.sums[0] == nullptr;
+  bool find_statistics(const Tile& tile, RowStatistics& statistics, const Sum& sum) const {
+    if (passes_.sums[0] == nullptr) return true;
+    statistics.clear_sums(tile.rows);
+    sum(passes_.sums[0], tile, statistics);
+    if (finishes_[0](finish_settings_, tile.rows, statistics)) return true;
+    return passes_.sums[1] != nullptr && sum_about_means(tile, statistics, sum);
   }
 
   const CompiledFormula& formula_;
   const OperandTable& operands_;
+  const Target& target_;
   bool discards_x_;
   RowSchedule schedule_;
   RowLayout layout_;

@@ -1,5 +1,6 @@
 // Rows that are taken whole, a group at a time. pieces.cc has the others.
 #include <algorithm>
+#include <cmath>
 
 #include "core/layout.h"
 #include "cpu/rows/engine.h"
@@ -10,6 +11,7 @@ RowEngine::RowEngine(const CompiledFormula& formula, const OperandTable& operand
                      const RowSchedule& schedule, const Target& target)
     : formula_(formula),
       operands_(operands),
+      target_(target),
       discards_x_(discards_x),
       schedule_(schedule),
       layout_(operands),
@@ -28,7 +30,8 @@ RowEngine::RowEngine(const CompiledFormula& formula, const OperandTable& operand
       continue;
     }
     column_bytes_[i] = operands.element_bytes(i);
-    if (schedule.is_in_pieces && !is_dense(*operands.descs[i], operands.row_axes))
+    if ((schedule.is_in_pieces || schedule.gathered_rows != 0) &&
+        !is_dense(*operands.descs[i], operands.row_axes))
       gathered_.push_back(i);
   }
 
@@ -91,30 +94,37 @@ void RowEngine::prefetch_weights(const Addresses& base) const {
 
 void RowEngine::run_groups(const Addresses& base, std::int64_t first, std::int64_t last,
                            const CodeWeights* code_weights, std::byte* room) const {
+  if (schedule_.gathered_rows != 0) return gather_groups(base, first, last, code_weights, room);
   while (first < last) {
-    Tile group = layout_.run_at(base, first, last);
-    group.code_weights = code_weights;
-    first += group.rows;
-    for (std::int64_t left = group.rows;; group.advance(group.rows)) {
-      group.rows = std::min(tiling().group_rows, left);
-      left -= group.rows;
-      if (schedule_.prefetch != Prefetch::none) aim_prefetch(group, base, left, first);
-      if (room == nullptr) {
-        run_group(group);
-      } else {
-        const Rows x = group.rows_of(kX);
-        if (schedule_.copies_x) {
-          if (!discards_x_) group.x_home = x;
-          // At x's own place in a page, so that neither is ahead of the other.
-          group.place(kX, {room + distance_in_page(room, x.first) / 64 * 64,
-                           group.cols * column_bytes_[kX]});
-        }
-        group.is_written_in_reverse = needs_reversal(group);
-        stream_copy_ != nullptr ? run_group_in_room(group, room) : run_group(group);
-        group.place(kX, x);
+    Tile run = layout_.run_at(base, first, last);
+    run.code_weights = code_weights;
+    first += run.rows;
+    run_evenly_spaced(run, base, first, room);
+  }
+}
+
+// It takes the run a group at a time, in the same Tile.
+void RowEngine::run_evenly_spaced(Tile& group, const Addresses& base, std::int64_t next_run,
+                                  std::byte* room) const {
+  for (std::int64_t left = group.rows;; group.advance(group.rows)) {
+    group.rows = std::min(tiling().group_rows, left);
+    left -= group.rows;
+    if (schedule_.prefetch != Prefetch::none) aim_prefetch(group, base, left, next_run);
+    if (room == nullptr) {
+      run_group(group);
+    } else {
+      const Rows x = group.rows_of(kX);
+      if (schedule_.copies_x) {
+        if (!discards_x_) group.x_home = x;
+        // At x's own place in a page, so that neither is ahead of the other.
+        group.place(
+            kX, {room + distance_in_page(room, x.first) / 64 * 64, group.cols * column_bytes_[kX]});
       }
-      if (left == 0) break;
+      group.is_written_in_reverse = needs_reversal(group);
+      stream_copy_ != nullptr ? run_group_in_room(group, room) : run_group(group);
+      group.place(kX, x);
     }
+    if (left == 0) break;
   }
 }
 
@@ -159,8 +169,9 @@ void RowEngine::aim_prefetch(Tile& group, const Addresses& base, std::int64_t le
 
 void RowEngine::run_group(const Tile& group) const {
   RowStatistics statistics;
-  const bool all_fast = find_statistics(group.rows, statistics,
-                                        [&](SumPass pass) { pass(operands_, group, statistics); });
+  const bool all_fast = find_statistics(
+      group, statistics,
+      [&](SumPass pass, const Tile& tile, RowStatistics& sums) { pass(operands_, tile, sums); });
   if (all_fast) [[likely]] {
     write_group(group, statistics, 0);
     return store_statistics(group, statistics.mean.data(), statistics.rstd.data());
@@ -168,13 +179,42 @@ void RowEngine::run_group(const Tile& group) const {
   Tile row = group;
   row.rows = 1;
   for (std::int64_t index = 0; index < group.rows; ++index, row.advance(1)) {
-    if (statistics.is_fast[index] == 0 && needs_slow_path(row, statistics, index)) {
-      run_slow_row(row);
-    } else {
-      write_group(row, statistics, index);
-      store_statistics(row, &statistics.mean[index], &statistics.rstd[index]);
+    if (statistics.is_fast[index] == 0 && run_hard_row(row, statistics, index)) continue;
+    write_group(row, statistics, index);
+    store_statistics(row, &statistics.mean[index], &statistics.rstd[index]);
+  }
+}
+
+bool RowEngine::sum_about_means(const Tile& tile, RowStatistics& statistics,
+                                FunctionRef<SumPass, const Tile&, RowStatistics&> sum) const {
+  InlineVector<std::int64_t, kMaxTileRows> off_centre;
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    if (statistics.is_fast[row] == 0 && std::isfinite(statistics.sum[row]))
+      off_centre.push_back(row);
+  }
+  if (off_centre.empty()) return false;
+  // A row that is done keeps its centre of 0, and so its bits, whatever its neighbours need.
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    if (statistics.is_fast[row] != 0) statistics.mean[row] = 0;
+  }
+  // Among short rows there are mostly a few, by chance.
+  if (std::int64_t(off_centre.size()) > tile.rows / 4) {
+    statistics.clear_sums(tile.rows);
+    sum(passes_.sums[1], tile, statistics);
+  } else {
+    for (const std::int64_t index : off_centre) {
+      Tile row = tile;
+      row.advance(index);
+      row.rows = 1;
+      RowStatistics own;
+      own.clear_sums(1);
+      own.mean[0] = statistics.mean[index];
+      sum(passes_.sums[1], row, own);
+      statistics.sum[index] = own.sum[0];
+      statistics.products[index] = own.products[0];
     }
   }
+  return finishes_[1](finish_settings_, tile.rows, statistics);
 }
 
 void RowEngine::write_group(const Tile& group, const RowStatistics& statistics,

@@ -15,6 +15,7 @@ using SumPass = void (*)(const Facts&, const Tile&, RowStatistics&);
 /// Writes every output but the statistics. The tile's rows are those of the statistics from
 /// `first_row` on.
 using WritePass = void (*)(const Facts&, const Tile&, const RowStatistics&, std::int64_t first_row);
+using SpoiltPass = void (*)(const Facts&, const Tile&);
 
 struct FastPasses {
   /// The second is for rows whose mean is far from 0. It is null but for kMeanAndVariance,
@@ -22,6 +23,8 @@ struct FastPasses {
   std::array<SumPass, 2> sums;
   WritePass write;
   bool is_tuned;
+  /// For a part of a gradient's row that holds an Inf or a NaN. Not every target has it.
+  SpoiltPass write_spoilt = nullptr;
 };
 
 /// For a part of one row, whose first fast pass has run.

@@ -1,84 +1,18 @@
-// Rows that are taken a piece at a time: in SplitD, when gathered or very wide, and on the slow
-// path.
+// Rows that are taken a piece at a time: in SplitD, or when they are too wide for the caches or to
+// be gathered whole.
+#include "cpu/rows/pieces.h"
+
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <span>
 
 #include "core/parallel.h"
-#include "cpu/rows/engine.h"
 #include "cpu/rows/weight_sums.h"
-#include "normfuse/half.h"
 
 namespace normfuse::cpu {
 namespace {
 
 std::int64_t chunks_in(std::int64_t cols) { return (cols + kChunk - 1) / kChunk; }
 
-template <class T>
-bool are_finite(const std::byte* values, std::int64_t count) {
-  return std::ranges::all_of(std::span(reinterpret_cast<const T*>(values), count),
-                             [](T value) { return std::isfinite(float(value)); });
-}
-
 }  // namespace
-
-// Walks columns of one row as dense tiles: all at once, chunk by chunk where an input is gathered,
-// or in pieces that each prefetch the next.
-class RowEngine::Pieces {
- public:
-  Pieces(const RowEngine& engine, const Tile& row, bool is_writing = false)
-      : engine_(engine), row_(row), piece_(row), is_writing_(is_writing) {}
-
-  template <class Visit>
-  void for_each(std::int64_t first, std::int64_t last, const Visit& visit) {
-    for_each(first, last, engine_.tiling().piece_cols, visit);
-  }
-
-  template <class Visit>
-  void for_each(std::int64_t first, std::int64_t last, std::int64_t piece_cols,
-                const Visit& visit) {
-    const std::int64_t most = piece_cols != 0 ? piece_cols : last - first;
-    for (std::int64_t column = first; column < last; column += most) {
-      visit(piece(column, std::min(most, last - column)));
-    }
-  }
-
- private:
-  const Tile& piece(std::int64_t first, std::int64_t count) {
-    Tile& tile = piece_;
-    tile.cols = count;
-    const OperandTable& operands = engine_.operands_;
-#pragma GCC unroll 16
-    for (Operand i = 0; i < kMostOperands; ++i)
-      tile.data[i] = row_.data[i] + first * engine_.column_bytes_[i];
-    for (const Operand i : engine_.summed_)
-      tile.data[i] += slot_of_column(first, tile.odd_plane) * sizeof(float);
-    for (const Operand i : engine_.gathered_) {
-      tile.data[i] = gathered_[i].data();
-      gather(*operands.descs[i], operands.row_axes, row_.data[i], first, count, tile.data[i]);
-    }
-    engine_.aim_at(tile, tile);
-    if (engine_.schedule_.prefetch == Prefetch::next_piece) aim_along_row(tile);
-    return tile;
-  }
-
-  // At the first half of the next piece, in what this pass reads. The hardware does the rest.
-  void aim_along_row(Tile& tile) const {
-    const OperandList& reread = engine_.reread_;
-    for (std::size_t i = 0; is_writing_ && i < kMostPrefetched; ++i)
-      tile.next[i] = tile.rows_of(reread[i < reread.size() ? i : 0]);
-    tile.is_written_in_reverse = is_writing_ && engine_.needs_reversal(tile);
-    const std::int64_t bytes = tile.cols * engine_.column_bytes_[engine_.operands_.lead];
-    for (Rows& next : tile.next) next.first += is_writing_ ? bytes / 2 : bytes;
-  }
-
-  const RowEngine& engine_;
-  const Tile& row_;
-  Tile piece_;
-  bool is_writing_;
-  alignas(64) std::array<std::array<std::byte, kChunk * sizeof(float)>, kMostOperands> gathered_;
-};
 
 std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
   return static_cast<std::size_t>(chunks_in(cols)) * 2 * sizeof(double);
@@ -87,10 +21,10 @@ std::size_t RowEngine::split_workspace_size(std::int64_t cols) {
 bool RowEngine::sum_in_pieces(const Tile& row, RowStatistics& statistics,
                               const Context& context) const {
   statistics.mean[0] = 0;
-  return find_statistics(1, statistics, [&](SumPass pass) {
-    if (is_split()) return sum_split(pass, row, statistics, context);
-    Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
-      pass(operands_, piece, statistics);
+  return find_statistics(row, statistics, [&](SumPass pass, const Tile& tile, RowStatistics& sums) {
+    if (is_split()) return sum_split(pass, tile, sums, context);
+    Pieces(*this, tile).for_each(0, tile.cols, [&](const Tile& piece) {
+      pass(operands_, piece, sums);
     });
   });
 }
@@ -125,8 +59,7 @@ void RowEngine::write_strip(const Addresses& base, std::int64_t rows,
 // For SplitD, and for a row that is too wide or must be gathered.
 void RowEngine::run_row_in_pieces(const Tile& row, const Context& context) const {
   RowStatistics statistics;
-  if (!sum_in_pieces(row, statistics, context) && needs_slow_path(row, statistics, 0))
-    return run_slow_row(row);
+  if (!sum_in_pieces(row, statistics, context) && run_hard_row(row, statistics, 0)) return;
   const auto write = [&](const Tile& piece) { passes_.write(operands_, piece, statistics, 0); };
   const bool is_cut = is_split() && formula_.pairing == Pairing::none;
   write_row(row, write, context.pool, is_cut ? tiling().threads : 1);
@@ -183,46 +116,6 @@ void RowEngine::sum_chunks(SumPass pass, Tile piece, float mean, double* chunk_s
     left -= piece.rows * piece.cols;
     if (left == 0) return;
   }
-}
-
-// For a row that is not fast. A gradient with huge but finite means may or may not overflow on
-// the way to its results. It is tried in a scratch place, since a result may replace an input.
-[[gnu::cold]] bool RowEngine::needs_slow_path(const Tile& row, const RowStatistics& statistics,
-                                              std::int64_t index) const {
-  if (!formula_.statistic.is_of_gradient) return true;
-  const double sums = std::abs(statistics.sum[index]) + std::abs(statistics.products[index]);
-  if (!(sums * finish_settings_.inverse_cols <= std::numeric_limits<float>::max())) return true;
-  constexpr std::int64_t kCols = 64;
-  alignas(64) std::array<std::array<std::byte, kCols * sizeof(float)>, kMostOperands> scratch{};
-  bool overflows = false;
-  Pieces(*this, row).for_each(0, row.cols, kCols, [&](Tile piece) {
-    piece.odd_plane = WeightSums::odd_plane(operands_.dtype, kCols);
-    for (const OperandList* outputs : {&written_, &summed_}) {
-      for (const Operand output : *outputs) piece.data[output] = scratch[output].data();
-    }
-    passes_.write(operands_, piece, statistics, index);
-    for (const Operand output : written_) {
-      overflows |=
-          !NORMFUSE_FOR_DTYPE(are_finite, operands_.dtypes[output])(piece.data[output], piece.cols);
-    }
-  });
-  return overflows;
-}
-
-[[gnu::cold]] void RowEngine::run_slow_row(const Tile& row) const {
-  const SlowPasses slow = formula_.find_slow_passes(operands_);
-  ExactStatistics exact;
-  for (int left = passes_.sums[1] != nullptr ? 2 : 1; left > 0; --left) {
-    Pieces(*this, row).for_each(0, row.cols, [&](const Tile& piece) {
-      slow.sum(operands_, piece, exact);
-    });
-    finish_exactly(formula_.statistic, finish_settings_, /*is_last=*/left == 1, exact);
-  }
-  write_row(
-      row, [&](const Tile& piece) { slow.write(operands_, piece, exact); }, nullptr, 1);
-  const auto mean = static_cast<float>(exact.centre + exact.mean);
-  const auto rstd = static_cast<float>(exact.rstd);
-  store_statistics(row, &mean, &rstd);
 }
 
 }  // namespace normfuse::cpu

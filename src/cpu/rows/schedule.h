@@ -18,6 +18,13 @@ inline constexpr std::int64_t kRoomBytes =
 /// So is the stage, where a result waits to be quantised. It holds the widest gate of common
 /// models.
 inline constexpr std::int64_t kStageBytes = 64 << 10;
+/// And so are the copies of inputs whose rows are not dense: 16 rows of 8 KiB, with their padding.
+inline constexpr std::int64_t kGatherBytes = 130 << 10;
+
+/// An odd number of cache lines, or a transposition's stores would all meet in one set.
+constexpr std::int64_t gathered_row_bytes(std::int64_t bytes) {
+  return ((bytes + 63) / 64 | 1) * 64;
+}
 
 enum class Prefetch : std::uint8_t {
   none,
@@ -34,6 +41,8 @@ struct RowSchedule {
   bool prefetches_weights = false;
   /// Rows are taken one by one, and `tiling.piece_cols` at a time.
   bool is_in_pieces = false;
+  /// If not 0, inputs whose rows are not dense are copied so many rows at a time.
+  std::int64_t gathered_rows = 0;
   /// The first pass keeps x in the room, and streams it from there.
   bool copies_x = false;
   /// Short rows that end inside cache lines would hardly be streamed at all. So a group's outputs

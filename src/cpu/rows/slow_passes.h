@@ -1,6 +1,7 @@
 // A formula on the slow path: one column at a time, in float64, and the same on every target.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <type_traits>
 

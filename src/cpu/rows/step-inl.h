@@ -233,7 +233,6 @@ struct Step : InRow<Of> {
   /// For two rows: a step's room for each operand. The compiler turns it into registers.
   float* handover = nullptr;
 
- private:
   static constexpr bool kIsTail = std::is_same_v<Access, First>;
 
   HWY_INLINE float* floats(Operand operand) const {

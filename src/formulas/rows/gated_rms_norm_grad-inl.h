@@ -4,6 +4,7 @@ struct GatedRmsNormGrad : Formula {
   NORMFUSE_INPUTS(x, dy, gate, gamma, rstd);
   NORMFUSE_OUTPUTS(dx, dgate, dgamma);
   static constexpr Statistic kStatistic = kMeanProduct;
+  static constexpr Set kSpoilers = set_of(x, dy);
 
   // Only the product of these two is summed, so either may hold the gate.
   static NORMFUSE_INLINE V value(const auto& row) { return load<x>(row); }

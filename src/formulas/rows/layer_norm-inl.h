@@ -4,6 +4,7 @@ struct LayerNorm : Formula {
   NORMFUSE_OUTPUTS(y);
   static constexpr Statistic kStatistic = kMeanAndVariance;
   static constexpr bool kMakesX = true;
+  static constexpr Set kSpoilers = set_of(x, x1, x2);
 
   static NORMFUSE_INLINE V source(const auto& row) {
     const V sum = add(load<x1>(row), load<x2>(row));

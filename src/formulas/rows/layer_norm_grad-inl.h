@@ -4,6 +4,7 @@ struct LayerNormGrad : Formula {
   NORMFUSE_INPUTS(x, dy, dresidual, gamma, mean, rstd);
   NORMFUSE_OUTPUTS(dx, dgamma, dbeta);
   static constexpr Statistic kStatistic = kMeanAndMeanProduct;
+  static constexpr Set kSpoilers = set_of(x, dy);
 
   static NORMFUSE_INLINE V value(const auto& row) {
     return mul(sub(load<x>(row), load<mean>(row)), load<rstd>(row));

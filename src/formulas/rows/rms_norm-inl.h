@@ -4,6 +4,7 @@ struct RmsNorm : Formula {
   NORMFUSE_OUTPUTS(y, y1);
   static constexpr Statistic kStatistic = kMeanSquare;
   static constexpr bool kMakesX = true;
+  static constexpr Set kSpoilers = set_of(x, x1, x2);
 
   static NORMFUSE_INLINE V source(const auto& row) { return add(load<x1>(row), load<x2>(row)); }
 

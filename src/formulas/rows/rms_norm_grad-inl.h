@@ -3,6 +3,7 @@ struct RmsNormGrad : Formula {
   NORMFUSE_INPUTS(x, dy, dresidual, gamma, rstd);
   NORMFUSE_OUTPUTS(dx, dgamma);
   static constexpr Statistic kStatistic = kMeanProduct;
+  static constexpr Set kSpoilers = set_of(x, dy);
 
   static NORMFUSE_INLINE V value(const auto& row) { return mul(load<x>(row), load<rstd>(row)); }
 
