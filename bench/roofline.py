@@ -47,15 +47,14 @@ def vector_instructions(program: Path) -> dict[int, str]:
 def executed(program: Path, call: list[str], folder: Path) -> Counter[str]:
     counts = folder / "counts"
     options = ["--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no"]
-    # The last run is the operator's. Those before it make its inputs.
-    options += [f"--{option}=normfuse::Plan::run(*" for option in ("toggle-collect", "zero-before")]
-    options.append(f"--callgrind-out-file={counts}")
+    options += ["--toggle-collect=normfuse::Plan::run(*", f"--callgrind-out-file={counts}"]
     output_of("valgrind", "--tool=callgrind", *options, program, "run", *call, "-o", folder)
-    instructions, found, is_ours = vector_instructions(program), Counter[str](), False
+    instructions, found, owner = vector_instructions(program), Counter[str](), {}
     for line in counts.read_text().splitlines():
-        if line.startswith("ob="):
-            is_ours = line == f"ob={program}"
-        elif is_ours and line.startswith("0x"):
+        if line.startswith(("ob=", "fn=")):
+            owner[line[:2]] = line[3:]
+        # The spans are casts, which make the inputs.
+        elif line.startswith("0x") and owner["ob"] == str(program) and "_span" not in owner["fn"]:
             address, count = line.split()
             if text := instructions.get(int(address, 16)):
                 found[text] += int(count)
