@@ -1,6 +1,9 @@
 """PyTorch: the plain formula, its built-in operators, and the formula compiled."""
 
+import ctypes
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +15,9 @@ from torch.nn import functional
 VERSION = torch.__version__
 # Its own test of the compiler can fail under conda, and it then writes scalar code without a word.
 config.cpp.vec_isa_ok = True
+# Its code calls Sleef, which conda has as a library apart.
+for sleef in Path(sys.prefix).glob("lib/libsleef.so"):
+    ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
 
 
 def tensor_of(array: Array) -> Tensor:

@@ -11,6 +11,7 @@
 #include "numpy_arrays.h"
 #include "operator.h"
 #include "pins.h"
+#include "torch_storages.h"
 #include "torch_tensors.h"
 
 namespace normfuse::python {
@@ -82,7 +83,7 @@ void define(nb::module_& module) {
   module.def("run_command_line", run_command_line);
   module.def("set_num_threads", set_num_threads);
   module.def("get_num_threads", get_num_threads);
-  module.def("release_memory", release_memory);
+  module.def("release_memory", [] { return release_memory() + torch::release_storages(); });
   module.def("targets", targets);
   module.def("devices", name_devices);
 }

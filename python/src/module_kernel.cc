@@ -154,7 +154,7 @@ ModuleKernel::Outputs ModuleKernel::execute(const Inputs& inputs, const TensorDe
   Outputs outputs;
   std::array<void*, kMostTensors> data{};
   for (std::size_t i = 0; i < (with_statistics ? output_count_ : 1); ++i)
-    outputs[i] = torch::allocate({op_, "an output", {}}, wanted[i], data[i]);
+    outputs[i] = torch::allocate_fresh({op_, "an output", {}}, wanted[i], data[i]);
   python::execute(op_, plan, std::span(inputs.data).first(roles_.size()),
                   std::span(data).first(output_count_), torch::pool());
   return outputs;

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "torch_pool.h"
+#include "torch_storages.h"
 
 namespace normfuse::python::torch {
 namespace {
@@ -69,8 +70,8 @@ bool is_true(PyObject* new_reference) {
 
 bool ask(nb::handle function) { return is_true(PyObject_CallNoArgs(function.ptr())); }
 
-bool is_neg(nb::handle tensor) {
-  return is_true(PyObject_CallFunctionObjArgs(bound->is_neg.ptr(), tensor.ptr(), nullptr));
+bool ask(nb::handle method, nb::handle tensor) {
+  return is_true(PyObject_CallFunctionObjArgs(method.ptr(), tensor.ptr(), nullptr));
 }
 
 bool requires_grad(nb::handle tensor) {
@@ -154,7 +155,7 @@ bool have_plain_types(std::span<const nb::handle> objects) {
   return std::ranges::all_of(objects, [&](nb::handle object) {
     const bool is_plain =
         object.type().is(bound->tensor_type) || object.type().is(bound->parameter_type);
-    return object.is_none() || (is_plain && !is_neg(object));
+    return object.is_none() || (is_plain && !ask(bound->is_neg, object));
   });
 }
 
@@ -165,7 +166,7 @@ bool need_autograd(std::span<const nb::handle> objects) {
 }
 
 TensorView view_of(const Argument& argument) {
-  if (argument.is_written && bound->is_inference(argument.object).is(Py_True) &&
+  if (argument.is_written && ask(bound->is_inference, argument.object) &&
       !ask(bound->is_inference_mode_enabled)) {
     argument.refuse(ErrorCode::invalid_argument,
                     "is an inference tensor, so it cannot be written here");
@@ -224,6 +225,22 @@ DType dtype_of(const Argument& argument) {
 }
 
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data) {
+  const std::size_t bytes = cpu_bytes(desc);
+  if (bytes < kLargeBytes) return allocate_fresh(argument, desc, data);
+  const nb::object storage = find_free_storage(bytes);
+  nb::object tensor;
+  if (storage.is_none()) {
+    tensor = allocate_fresh(argument, desc, data);
+  } else {
+    tensor = empty({desc.dtype, {0}})
+                 .attr("set_")(storage, 0, tuple_of(desc.shape), tuple_of(strides_of(desc)));
+    data = view_of({argument.op, argument.name, tensor}).data;
+  }
+  keep_storage(tensor.attr("untyped_storage")(), bytes);
+  return tensor;
+}
+
+nb::object allocate_fresh(const Argument& argument, const TensorDesc& desc, void*& data) {
   nb::object tensor = empty(desc);
   data = view_of({argument.op, argument.name, tensor}).data;
   if (std::size_t bytes = cpu_bytes(desc); bytes >= kLargeBytes) {

@@ -36,6 +36,8 @@ DType dtype_of(const Argument& argument);
 /// With PyTorch's memory, so its storage can be resized. On the CPU it has the desc's strides,
 /// which must leave no gaps.
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
+/// The same, but a large one is not kept for reuse. A model's memory stays what it was.
+nb::object allocate_fresh(const Argument& argument, const TensorDesc& desc, void*& data);
 /// Tells autograd that they have been written.
 void bump_versions(std::span<const nb::handle> tensors);
 /// For a GPU.

@@ -13,6 +13,7 @@
 
 #include "normfuse/tensor.h"
 #include "support/environment.h"
+#include "support/limits.h"
 
 namespace normfuse {
 namespace {
@@ -81,18 +82,12 @@ class KeptBlocks {
     std::free(address_of(block));
   }
 
-  std::array<std::atomic<Block>, 32> slots_{};
+  std::array<std::atomic<Block>, kMostKeptBlocks> slots_{};
   std::atomic<std::size_t> kept_bytes_ = 0;
   std::atomic<std::size_t> turn_ = 0;
 };
 
 constinit KeptBlocks kept;
-
-std::size_t most_kept_bytes() {
-  static const auto mebibytes =
-      static_cast<std::size_t>(environment_integer("NORMFUSE_KEEP_MIB", 0, 1 << 20).value_or(512));
-  return mebibytes << 20;
-}
 
 void* allocate_anew(std::size_t alignment, std::size_t bytes) {
   void* memory = nullptr;

@@ -39,4 +39,10 @@ std::optional<int> environment_integer(const char* name, int least, int most) {
   return number;
 }
 
+std::size_t most_kept_bytes() {
+  static const auto mebibytes =
+      static_cast<std::size_t>(environment_integer("NORMFUSE_KEEP_MIB", 0, 1 << 20).value_or(512));
+  return mebibytes << 20;
+}
+
 }  // namespace normfuse

@@ -15,4 +15,7 @@ std::optional<std::size_t> environment_choice(const char* name, ListView<std::st
 
 std::optional<int> environment_integer(const char* name, int least, int most);
 
+/// NORMFUSE_KEEP_MIB, read once.
+std::size_t most_kept_bytes();
+
 }  // namespace normfuse

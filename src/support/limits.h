@@ -9,6 +9,8 @@
 namespace normfuse {
 
 inline constexpr int kMaxThreads = 1024;
+/// Of the memory of large tensors.
+inline constexpr std::size_t kMostKeptBlocks = 32;
 
 /// The shape of a uint8 tensor with at least so many bytes, which may be too many for one axis.
 inline Dims shape_for_bytes(std::size_t bytes) {

@@ -501,6 +501,30 @@ def test_large_outputs_are_ordinary_tensors(compiled):
     assert y.untyped_storage().resize_(0).resize_(64).nbytes() == 64
 
 
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda y: y[1:],
+        lambda y: y.detach(),
+        lambda y: y.numpy(),
+        lambda y: y.untyped_storage(),
+        lambda y: y.__dlpack__(),
+        lambda y: y * torch.ones(1, requires_grad=True),
+    ],
+)
+def test_large_outputs_reuse_memory_only_once_nothing_holds_it(hold):
+    x = torch.ones(512, 2048)
+    normfuse.release_memory()
+    first = normfuse.cast(x, "int32").data_ptr()
+    y = normfuse.cast(x, "float32")
+    assert y.data_ptr() == first
+    held = hold(y)
+    del y
+    assert normfuse.cast(x, "int32").data_ptr() != first
+    assert normfuse.release_memory() == 4 << 20
+    del held
+
+
 def doubling_graph():
     graph = normfuse.Graph()
     graph.input("x", "float32", (1, 4))
