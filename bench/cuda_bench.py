@@ -6,11 +6,15 @@ runners take turns, and each time is a median.
 """
 
 import argparse
+import json
+import os
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -29,7 +33,8 @@ Function = Callable[..., Sequence[Tensor]]
 @dataclass(frozen=True)
 class Work:
     name: str
-    # A letter per input: x is an activation, f one in float32, q a third of qkv, and w weights.
+    # A letter per input: x is an activation, f one in float32, q a third of qkv, w weights, and s
+    # a statistic.
     inputs: str
     ours: Function
     theirs: Function
@@ -65,6 +70,31 @@ def of_normfuse(function: Callable[..., Sequence[Tensor]]) -> Function:
     return lambda *inputs: [y for y in function(*inputs, epsilon=EPSILON) if y.shape[-1] > 1]
 
 
+def rms_norm_grad(dy: Tensor, x: Tensor, rstd: Tensor, gamma: Tensor) -> tuple[Tensor, ...]:
+    h, g = x * rstd, dy.float() * gamma
+    return ((g - h * (g * h).mean(-1, keepdim=True)) * rstd).to(x.dtype), (dy * h).sum(0)
+
+
+def layer_norm_grad(
+    dy: Tensor, x: Tensor, mean: Tensor, rstd: Tensor, gamma: Tensor
+) -> Sequence[Tensor]:
+    backward = torch.ops.aten.native_layer_norm_backward.default
+    if x.is_cpu:
+        gamma = gamma.float()
+    return backward(dy, x, gamma.shape, mean, rstd, gamma, gamma, [True] * 3)  # type: ignore[no-any-return]
+
+
+def rope(x: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor]:
+    first, second = x.chunk(2, -1)
+    return (x * cos + torch.cat((-second, first), -1) * sin,)
+
+
+def rms_norm_quant(x: Tensor, gamma: Tensor) -> tuple[Tensor, ...]:
+    y = rms_norm(x, gamma)[0].float()
+    scale = y.abs().amax(-1, keepdim=True) / 127
+    return (y / scale).round().to(torch.int8), scale
+
+
 def cast_to(dtype: torch.dtype) -> tuple[Function, Function]:
     return lambda x: [normfuse.cast(x, dtype)], lambda x: [x.to(dtype)]
 
@@ -80,16 +110,33 @@ WORKS = [
     Work("RmsNorm float32", *RMS_NORM, LARGE, torch.float32),
     Work("LayerNorm on qkv", "qww", of_normfuse(normfuse.layer_norm), layer_norm, LARGE),
     Work("AddLayerNorm", "xxww", of_normfuse(normfuse.add_layer_norm), add_layer_norm, LARGE),
+    Work("RmsNormGrad", "xxsw", normfuse.rms_norm_grad, rms_norm_grad, LARGE),
+    Work("LayerNormGrad", "xxssw", normfuse.layer_norm_grad, layer_norm_grad, LARGE),
+    Work(
+        "GatedActivation",
+        "xx",
+        lambda gate, up: [normfuse.gated_activation(gate, up)],
+        lambda gate, up: [functional.silu(gate) * up],
+        LARGE[:1],
+    ),
+    Work("Rope", "xww", lambda *inputs: [normfuse.rope(*inputs)], rope, LARGE[1:]),
+    Work(
+        "RmsNormQuant",
+        "xw",
+        lambda x, w: normfuse.rms_norm_quant(x, w, EPSILON),
+        rms_norm_quant,
+        LARGE,
+    ),
     Work("Cast from float32", "f", *cast_to(torch.bfloat16), LARGE[:1]),
     Work("Cast to float32", "x", *cast_to(torch.float32), LARGE[:1]),
 ]
 
 
-def inputs_of(work: Work, rows: int, cols: int) -> list[Tensor]:
+def inputs_of(work: Work, rows: int, cols: int, device: str = "cuda") -> list[Tensor]:
     def make(kind: str) -> Tensor:
-        shape = {"w": (cols,), "q": (rows, 3 * cols)}.get(kind, (rows, cols))
-        dtype = torch.float32 if kind == "f" else work.dtype
-        return torch.randn(shape, device="cuda", dtype=dtype)[..., :cols]
+        shape = {"w": (cols,), "q": (rows, 3 * cols), "s": (rows, 1)}.get(kind, (rows, cols))
+        dtype = torch.float32 if kind in "fs" else work.dtype
+        return torch.randn(shape, device=device, dtype=dtype)[..., :cols]
 
     return [make(kind) for kind in work.inputs]
 
@@ -122,11 +169,12 @@ def check_agreement(runners: Sequence[Function], inputs: Sequence[Tensor]) -> No
     ours, *others = (runner(*inputs) for runner in runners)
     for theirs in others:
         for a, b in zip(ours, theirs, strict=True):
-            # The compiler drops roundings.
-            torch.testing.assert_close(a, b, rtol=2**-5, atol=2**-4)
+            # The compiler drops roundings, and PyTorch has weight gradients in 16 bits.
+            error = (a.float() - b.float()).norm() / a.float().norm()
+            assert error <= 2**-5, f"the results differ by {error}"
 
 
-def measure(work: Work, rows: int, cols: int) -> str:
+def measure(work: Work, rows: int, cols: int) -> dict[str, float]:
     torch.compiler.reset()
     runners = [work.ours, work.theirs, torch.compile(work.theirs, dynamic=False)]
     inputs = inputs_of(work, rows, cols)
@@ -139,10 +187,13 @@ def measure(work: Work, rows: int, cols: int) -> str:
     graphs = [captured(runner, sets) for runner in runners]
     graphs.append(captured(lambda source: [source.clone()], halves))
     ours, built_in, compiled, copy = (each / count for each in race(graphs))
-    return (
-        f"| {work.name} | {rows}x{cols} | {ours:.1f} | {moved / ours / 1000:.0f} "
-        f"| {copy / ours:.0%} | {built_in / ours:.2f} | {compiled / ours:.2f} |"
-    )
+    return {
+        "microseconds": ours,
+        "gigabytes_per_second": moved / ours / 1000,
+        "share_of_a_copy": copy / ours,
+        "against_pytorch": built_in / ours,
+        "against_compiled": compiled / ours,
+    }
 
 
 def host_times() -> Iterator[str]:
@@ -168,15 +219,38 @@ def host_times() -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for 'WORK ROWSxCOLS'")
-    only = parser.parse_args().only
+    parser.add_argument("--json", type=Path, default=Path(os.devnull), help="gets a line a case")
+    parser.add_argument("--rehearse", action="store_true", help="only compare results, on the CPU")
+    options = parser.parse_args()
+    if options.rehearse:
+        for work in WORKS:
+            check_agreement([work.ours, work.theirs], inputs_of(work, 64, 256, "cpu"))
+        print(f"All {len(WORKS)} kinds of work agree with PyTorch on the CPU.")
+        return
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| Work | Shape | µs | GB/s | Share of a copy | Against PyTorch | Against compiled |")
     print("|---|---|--:|--:|--:|--:|--:|")
-    for work in WORKS:
-        for rows, cols in work.shapes:
-            if re.search(only, f"{work.name} {rows}x{cols}"):
-                print(measure(work, rows, cols), flush=True)
+    # Each kind's first shape comes before any second, in case the time runs out.
+    cases = [(turn, work, shape) for work in WORKS for turn, shape in enumerate(work.shapes)]
+    failures = 0
+    with options.json.open("w") as lines:
+        for _, work, (rows, cols) in sorted(cases, key=lambda case: case[0]):
+            if not re.search(options.only, f"{work.name} {rows}x{cols}"):
+                continue
+            try:
+                found = measure(work, rows, cols)
+            except (AssertionError, RuntimeError) as error:
+                failures += 1
+                print(f"| {work.name} | {rows}x{cols} | FAILED: {error} |")
+                continue
+            print(f"| {work.name} | {rows}x{cols} |", *(f"{n:.2f} |" for n in found.values()))
+            print(
+                json.dumps({"work": work.name, "shape": [rows, cols], **found}),
+                file=lines,
+                flush=True,
+            )
     print("\nAddRmsNormCast on 1x4096, call after call with no graph:", ", ".join(host_times()))
+    sys.exit(failures > 0)
 
 
 if __name__ == "__main__":

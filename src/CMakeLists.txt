@@ -20,7 +20,8 @@ target_link_libraries(normfuse_objects
 add_library(normfuse_no_cuda STATIC EXCLUDE_FROM_ALL cuda/no_runtime.cc)
 target_link_libraries(normfuse_no_cuda PRIVATE normfuse_support)
 if(NORMFUSE_CUDA)
-  add_library(normfuse_cuda STATIC cuda/casts.cu cuda/norms.cu cuda/runtime.cc)
+  add_library(normfuse_cuda STATIC
+    cuda/casts.cu cuda/gradients.cu cuda/layer.cu cuda/norms.cu cuda/quantising.cu cuda/runtime.cc)
   target_link_libraries(normfuse_cuda PRIVATE normfuse_support PUBLIC CUDA::cudart_static)
   # Each fused multiply-add is written out. A test reads the PTX that is kept.
   target_compile_options(normfuse_cuda PRIVATE

@@ -28,6 +28,14 @@ compile_together(normfuse_operator_tests operators
   random_layouts_test.cc
   skipped_outputs_test.cc
   views_test.cc)
+compile_together(normfuse_operator_tests layer
+  gated_activation_test.cc
+  gated_rms_norm_test.cc
+  gradient_test.cc
+  hard_rows_test.cc
+  mixed_norms_test.cc
+  quantize_test.cc
+  rope_test.cc)
 target_link_libraries(normfuse_operator_tests PUBLIC normfuse_test_support)
 add_subdirectory(cuda)
 
@@ -35,15 +43,8 @@ add_executable(normfuse_tests convert_test.cc)
 compile_together(normfuse_tests kernels
   arithmetic_test.cc
   digest_test.cc
-  gated_activation_test.cc
-  gated_rms_norm_test.cc
-  gradient_test.cc
-  hard_rows_test.cc
   reference_test.cc
   interleave_rope_test.cc
-  mixed_norms_test.cc
-  quantize_test.cc
-  rope_test.cc
   row_binding_test.cc
   same_bits_test.cc
   tiling_test.cc

@@ -19,7 +19,8 @@ using Raw = std::vector<std::uint64_t>;
 using testing::ElementsAre;
 
 const std::vector kAllTypes =
-    is_on_cpu() ? std::vector(kAllDTypes.begin(), kAllDTypes.end()) : kFloatTypes;
+    is_on_cpu() ? std::vector(kAllDTypes.begin(), kAllDTypes.end())
+                : std::vector{float32, float16, bfloat16, float8_e4m3fn, float8_e5m2};
 const std::vector kCastModes{CastMode::none,  CastMode::rint,  CastMode::floor, CastMode::ceil,
                              CastMode::round, CastMode::trunc, CastMode::odd};
 
@@ -129,7 +130,6 @@ TEST_P(CastFrom, EveryPatternOrTieToEveryDtypeInEveryMode) {
 }
 
 TEST(Cast, ToFloat8RoundsOnceAndOverflowsToNan) {
-  if (!is_on_cpu()) GTEST_SKIP() << "only the CPU has fp8";
   const auto narrowed = [](const std::vector<double>& values, CastOptions options) {
     const Tensor y =
         cast(GuardedTensor({float32, {std::ssize(values)}}).fill(values), float8_e4m3fn, options);

@@ -19,8 +19,7 @@ std::vector<Member> members() {
   for (const DType dtype : kFloatTypes) {
     for (const char* op :
          {"RmsNorm", "AddRmsNorm", "LayerNorm", "AddLayerNorm", "RmsNormGrad", "LayerNormGrad"}) {
-      if (is_on_cpu() || !std::string_view(op).ends_with("Grad"))
-        all.push_back({op, dtype, Rounding::unfused});
+      all.push_back({op, dtype, Rounding::unfused});
     }
     for (const char* op : {"RmsNorm", "AddRmsNorm"}) all.push_back({op, dtype, Rounding::llama});
     for (const char* op : {"AddRmsNorm", "AddLayerNorm"})

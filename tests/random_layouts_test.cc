@@ -46,8 +46,7 @@ class RandomLayouts {
 Problem any_problem(RandomLayouts& random) {
   const std::vector<std::string> ops{"AddRmsNormCast", "AddRmsNorm",  "RmsNorm",      "LayerNorm",
                                      "AddLayerNorm",   "RmsNormGrad", "LayerNormGrad"};
-  // Only the CPU has the gradients.
-  const std::string& op = ops[random.below(ops.size() - (is_on_cpu() ? 0 : 2))];
+  const std::string& op = ops[random.below(ops.size())];
   const DType dtype = op == ops[0] ? kHalfTypes[random.below(2)] : kFloatTypes[random.below(3)];
   const Dims shape = random.shape();
   reference::Settings options{.axes = random.below(3) == 0 ? 1 + random.below(shape.size()) : 1};

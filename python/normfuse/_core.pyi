@@ -49,19 +49,21 @@ class ModuleKernel:
         dtypes, with None for an absent one. `layout` is that of y for an x with permuted axes.
         """
 
-    def call(self, inputs: tuple[Any, ...], /) -> Any:
+    def call(self, inputs: tuple[Any, ...], devices: int, /) -> Any:
         """Returns y. Or None, if there is an objection, a watcher or a layout to see to; or else
-        NotImplemented, if there is a gradient.
+        NotImplemented, if there is a gradient. `devices` has bit 0 for the CPU and bit 1 for CUDA.
         """
 
-    def turn_each(self, tensors: tuple[Any, ...], placing: tuple[int, int, int, int], /) -> Any:
+    def turn_each(
+        self, tensors: tuple[Any, ...], placing: tuple[int, int, int, int], devices: int, /
+    ) -> Any:
         """`call` for one or two x, and then cos and sin, with None in place of NotImplemented.
 
         `placing` has the ranks of x and of the tables, where the tables get another axis or else
         -1, and how many of x's columns each entry of a table has to cover.
         """
 
-    def objection(self, inputs: tuple[Any, ...], /) -> str:
+    def objection(self, inputs: tuple[Any, ...], devices: int, /) -> str:
         """Why the kernel cannot take these, or nothing."""
 
     def run(self, inputs: tuple[Any, ...], with_statistics: bool, /) -> list[Any]:

@@ -41,6 +41,7 @@ Dims with_axis(const Dims& dims, int axis) {
 }  // namespace
 
 struct ModuleKernel::Inputs {
+  Devices devices;
   std::array<nb::handle, kMostTensors> objects{Py_None, Py_None, Py_None};
   std::array<TensorDesc, kMostTensors> descs{};
   std::array<const void*, kMostTensors> data{};
@@ -96,8 +97,10 @@ const char* ModuleKernel::borrow(const nb::tuple& tensors, Inputs& inputs) const
 
 const char* ModuleKernel::borrow_one(std::size_t input, Inputs& inputs) {
   if (inputs.objects[input].is_none()) return nullptr;
-  const std::optional<TensorView> view = torch::cpu_view_of(inputs.objects[input]);
-  if (!view) return "a tensor is not an ordinary one on the CPU";
+  const std::optional<TensorView> view = torch::ordinary_view_of(inputs.objects[input]);
+  if (!view) return "a tensor is not an ordinary one on the CPU or on CUDA";
+  if ((inputs.devices >> int(view->desc.device.kind) & 1) == 0)
+    return "it was not patched for that device";
   if (view->data == nullptr || count_elements(view->desc.shape) == 0) return "a tensor is empty";
   if (!is_aligned(*view)) return "a tensor's address is not a multiple of its element's size";
   inputs.descs[input] = view->desc;
@@ -110,6 +113,7 @@ const char* ModuleKernel::judge(const Inputs& inputs) const {
   for (std::size_t i = 0; i < roles_.size(); ++i) {
     if (inputs.objects[i].is_none()) continue;
     dtypes[i] = inputs.descs[i].dtype;
+    if (inputs.descs[i].device != inputs.descs[0].device) return "its tensors are on two devices";
     if (!has_its_shape(i, inputs)) return "its shapes are not those that were probed";
     // PyTorch would let it have a say in the result's strides.
     if (i > 0 && roles_[i] == 'x' && !permuted_axes(inputs.descs[i]).empty())
@@ -117,12 +121,20 @@ const char* ModuleKernel::judge(const Inputs& inputs) const {
   }
   if (std::ranges::find(admitted_, dtypes) == admitted_.end())
     return "it is not the library's formula in these dtypes";
+  if (inputs.descs[0].device == Device()) return nullptr;
+  static const std::vector<Device> usable = devices();
+  if (std::ranges::count(usable, inputs.descs[0].device) == 0)
+    return "the library cannot use that GPU";
+  // It widens other operators than the CPU's, under which the module was probed.
+  if (std::ranges::any_of(dtypes, [](DType dtype) { return size_of(dtype) == 2; }) &&
+      torch::is_cuda_autocast_on())
+    return "CUDA's autocast might widen it";
   return nullptr;
 }
 
 bool ModuleKernel::lay_out(const Inputs& inputs, TensorDesc& y) const {
   const TensorDesc& x = inputs.descs[0];
-  y = {x.dtype, x.shape};
+  y = {x.dtype, x.shape, {}, Format::nd, x.device};
   if (is_always_dense_ || x.strides.empty()) return true;
   const Axes axes = permuted_axes(x);
   if (axes.empty()) return true;
@@ -139,7 +151,8 @@ bool ModuleKernel::lay_out(const Inputs& inputs, TensorDesc& y) const {
 ModuleKernel::Outputs ModuleKernel::execute(const Inputs& inputs, const TensorDesc& y,
                                             bool with_statistics) {
   const auto descs = std::span(inputs.descs).first(roles_.size());
-  const PlanOptions options{.threads = threads_of(torch::pool())};
+  ThreadPool* pool = y.device == Device() ? torch::pool() : nullptr;
+  const PlanOptions options{.threads = threads_of(pool)};
   std::array<TensorDesc, kMostTensors> wanted{};
   if (with_statistics || output_count_ == 0) {
     const std::span<const TensorDesc> all =
@@ -156,12 +169,12 @@ ModuleKernel::Outputs ModuleKernel::execute(const Inputs& inputs, const TensorDe
   for (std::size_t i = 0; i < (with_statistics ? output_count_ : 1); ++i)
     outputs[i] = torch::allocate_fresh({op_, "an output", {}}, wanted[i], data[i]);
   python::execute(op_, plan, std::span(inputs.data).first(roles_.size()),
-                  std::span(data).first(output_count_), torch::pool());
+                  std::span(data).first(output_count_), pool);
   return outputs;
 }
 
-nb::object ModuleKernel::call(const nb::tuple& tensors) {
-  Inputs inputs;
+nb::object ModuleKernel::call(const nb::tuple& tensors, Devices devices) {
+  Inputs inputs{devices};
   TensorDesc y;
   if (torch::is_watched() || borrow(tensors, inputs) != nullptr || !lay_out(inputs, y))
     return nb::none();
@@ -169,7 +182,8 @@ nb::object ModuleKernel::call(const nb::tuple& tensors) {
   return execute(inputs, y, /*with_statistics=*/false)[0];
 }
 
-nb::object ModuleKernel::turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing) {
+nb::object ModuleKernel::turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing,
+                                   Devices devices) {
   const auto [rank, table_rank, axis, cols_per_angle] = placing;
   InlineVector<nb::handle, 4> objects;
   if (tensors.size() != 3 && tensors.size() != 4) return nb::none();
@@ -178,7 +192,7 @@ nb::object ModuleKernel::turn_each(const nb::tuple& tensors, const std::array<in
     return nb::none();
 
   const std::size_t count = objects.size() - 2;
-  Inputs inputs{{Py_None, objects[count], objects[count + 1]}};
+  Inputs inputs{devices, {Py_None, objects[count], objects[count + 1]}};
   for (const std::size_t table : {1, 2}) {
     TensorDesc& desc = inputs.descs[table];
     if (borrow_one(table, inputs) != nullptr || std::ssize(desc.shape) != table_rank)
@@ -201,14 +215,14 @@ nb::object ModuleKernel::turn_each(const nb::tuple& tensors, const std::array<in
   return count == 1 ? ys[0] : nb::make_tuple(ys[0], ys[1]);
 }
 
-const char* ModuleKernel::objection(const nb::tuple& tensors) const {
-  Inputs inputs;
+const char* ModuleKernel::objection(const nb::tuple& tensors, Devices devices) const {
+  Inputs inputs{devices};
   const char* reason = borrow(tensors, inputs);
   return reason != nullptr ? reason : "";
 }
 
 nb::list ModuleKernel::run(const nb::tuple& tensors, bool with_statistics) {
-  Inputs inputs;
+  Inputs inputs{~Devices()};
   if (const char* reason = borrow(tensors, inputs))
     fail(ErrorCode::invalid_argument, op_, ": ", reason);
   TensorDesc y;

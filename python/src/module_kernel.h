@@ -15,13 +15,17 @@ namespace normfuse::python {
 /// it.
 class ModuleKernel {
  public:
+  /// A bit for each DeviceKind that the model was patched for.
+  using Devices = unsigned;
+
   ModuleKernel(std::string op, const nb::dict& attributes, std::string roles,
                const std::vector<std::int64_t>& row,
                const std::vector<std::vector<nb::object>>& admitted, std::string_view layout);
 
-  nb::object call(const nb::tuple& tensors);
-  nb::object turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing);
-  const char* objection(const nb::tuple& tensors) const;
+  nb::object call(const nb::tuple& tensors, Devices devices);
+  nb::object turn_each(const nb::tuple& tensors, const std::array<int, 4>& placing,
+                       Devices devices);
+  const char* objection(const nb::tuple& tensors, Devices devices) const;
   nb::list run(const nb::tuple& tensors, bool with_statistics);
 
  private:

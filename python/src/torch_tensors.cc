@@ -43,8 +43,8 @@ struct Torch {
   nb::object is_neg = tensor_type.attr("is_neg");
   nb::object is_grad_enabled = module.attr("is_grad_enabled");
   nb::object increment_version = module.attr("_C").attr("_increment_version");
-  nb::object empty = module.attr("empty");
-  // What Inductor's code allocates with. It takes a fraction of the time of `empty`.
+  nb::object empty_strided = module.attr("empty_strided");
+  // What Inductor's code allocates with. It takes a fraction of the time of that.
   nb::object empty_strided_cpu =
       module.attr("_C").attr("_dynamo").attr("guards").attr("_empty_strided_cpu");
   nb::object device_type = module.attr("device");
@@ -90,18 +90,16 @@ nb::object tuple_of(const Dims& dims) {
 
 nb::object empty(const TensorDesc& desc) {
   const nb::handle dtype = dtype_object(desc.dtype);
-  if (desc.device != Device()) {
-    return bound->empty(tuple_of(desc.shape), nb::arg("dtype") = dtype,
-                        nb::arg("device") = bound->device_type("cuda", desc.device.index));
-  }
   Dims strides = desc.shape;
   std::int64_t stride = 1;
   for (std::size_t axis = strides.size(); axis-- > 0;) {
     strides[axis] = stride;
     stride *= std::max<std::int64_t>(desc.shape[axis], 1);
   }
-  return bound->empty_strided_cpu(tuple_of(desc.shape),
-                                  tuple_of(desc.strides.empty() ? strides : desc.strides), dtype);
+  const nb::object steps = tuple_of(desc.strides.empty() ? strides : desc.strides);
+  if (desc.device == Device()) return bound->empty_strided_cpu(tuple_of(desc.shape), steps, dtype);
+  return bound->empty_strided(tuple_of(desc.shape), steps, nb::arg("dtype") = dtype,
+                              nb::arg("device") = bound->device_type("cuda", desc.device.index));
 }
 
 // PyTorch's allocator does not ask for huge pages, and from this size on page faults
@@ -189,18 +187,24 @@ TensorView view_of(const Argument& argument) {
       concat(argument.op, ": ", argument.name, " must be a dense tensor of an ordinary dtype"));
 }
 
-std::optional<TensorView> cpu_view_of(nb::handle tensor) {
+std::optional<TensorView> ordinary_view_of(nb::handle tensor) {
   nb::dlpack::dltensor lent;
   if (bound->exchange->borrow(tensor.ptr(), &lent) != 0) {
     PyErr_Clear();
     return std::nullopt;
   }
-  if (lent.device.device_type != nb::device::cpu::value) return std::nullopt;
+  const bool is_cuda = lent.device.device_type == nb::device::cuda::value;
+  if (!is_cuda && lent.device.device_type != nb::device::cpu::value) return std::nullopt;
   try {
-    return python::view_of({"", "", tensor}, lent, Device());
+    return python::view_of({"", "", tensor}, lent,
+                           is_cuda ? Device{DeviceKind::cuda, lent.device.device_id} : Device());
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+bool is_cuda_autocast_on() {
+  return nb::cast<bool>(bound->module.attr("is_autocast_enabled")("cuda"));
 }
 
 bool may_overlap(nb::handle tensor, nb::handle others, int depth) {
@@ -211,8 +215,8 @@ bool may_overlap(nb::handle tensor, nb::handle others, int depth) {
     return false;
   }
   if (!is_tensor(others)) return false;
-  const std::optional<TensorView> a = cpu_view_of(tensor);
-  const std::optional<TensorView> b = cpu_view_of(others);
+  const std::optional<TensorView> a = ordinary_view_of(tensor);
+  const std::optional<TensorView> b = ordinary_view_of(others);
   return !a || !b || (address_of(*a) < end_of(*b) && address_of(*b) < end_of(*a));
 }
 

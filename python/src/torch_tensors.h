@@ -26,14 +26,15 @@ struct NoMemoryToLend : Error {
 };
 
 TensorView view_of(const Argument& argument);
-/// Empty for a tensor that is elsewhere, or that no operator takes.
-std::optional<TensorView> cpu_view_of(nb::handle tensor);
+/// Empty for a tensor that is neither on the CPU nor on CUDA, or that no operator takes.
+std::optional<TensorView> ordinary_view_of(nb::handle tensor);
+bool is_cuda_autocast_on();
 /// By byte span, with any tensor in lists or tuples that nest up to `depth` deep.
 bool may_overlap(nb::handle tensor, nb::handle others, int depth);
 /// For a `torch.dtype`.
 DType dtype_of(const Argument& argument);
 
-/// With PyTorch's memory, so its storage can be resized. On the CPU it has the desc's strides,
+/// With PyTorch's memory, so its storage can be resized. It has the desc's strides,
 /// which must leave no gaps.
 nb::object allocate(const Argument& argument, const TensorDesc& desc, void*& data);
 /// The same, but a large one is not kept for reuse. A model's memory stays what it was.

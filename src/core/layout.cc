@@ -30,7 +30,7 @@ void check_shape(const TensorDesc& desc, const Argument& argument, bool allow_un
 void check_device(const Device& device, const Argument& argument) {
   if (device == Device{}) return;
   const bool is_cuda = device.kind == DeviceKind::cuda;
-  if (is_cuda && device.index >= 0 && device.index < cuda::census().devices) return;
+  if (is_cuda && std::ranges::count(cuda::census().devices, device.index) > 0) return;
   fail(ErrorCode::unsupported, argument.op, ": ", argument.name, " is on ", device, ", but ",
        is_cuda ? cuda::census().explanation : "the CPU is cpu:0");
 }

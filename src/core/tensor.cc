@@ -19,9 +19,11 @@ void release(const TensorView& view, std::size_t bytes) noexcept {
 }  // namespace
 
 std::vector<Device> devices() {
-  auto all = allocating("devices", [] { return std::vector<Device>(1 + cuda::census().devices); });
-  for (std::size_t i = 1; i < all.size(); ++i) all[i] = {DeviceKind::cuda, static_cast<int>(i - 1)};
-  return all;
+  return allocating("devices", [] {
+    std::vector<Device> all(1);
+    for (const int index : cuda::census().devices) all.push_back({DeviceKind::cuda, index});
+    return all;
+  });
 }
 
 Tensor::Tensor(DType dtype, const Dims& shape, Format format, Device device)

@@ -22,7 +22,7 @@ CastLaunch::CastLaunch(std::string_view op, const TensorDesc& from, DType to,
                  nullptr,
                  options.mode == CastMode::none ? CastMode::rint : options.mode,
                  options.saturate,
-                 walk_of(from, 0)},
+                 walk_of(from)},
       may_pack_(comes_in_packs(arguments_.walk, element_size(from))) {
   const std::size_t leading = from.shape.empty() ? 0 : from.shape.size() - 1;
   tiling_ = {.rows = count_elements(from.shape, 0, leading),

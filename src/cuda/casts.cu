@@ -1,5 +1,5 @@
-// Cast among the float types, and the copy of a strided tensor. Each element is read once and
-// written once.
+// Cast among the float types and fp8, and the copy of a strided tensor. Each element is read once
+// and written once.
 #include <cmath>
 #include <type_traits>
 
@@ -13,9 +13,11 @@ namespace {
 // Every mode follows from the nearest result, and on which side of the value that lies.
 template <class To>
 NORMFUSE_DEVICE To narrow_by_mode(float value, CastMode mode, bool saturate) {
-  constexpr float kLargest = std::is_same_v<To, Float16> ? 65504 : 0x1.fep127F;
+  const float largest = sizeof(To) == 1               ? largest_code(kDTypeOf<To>)
+                        : std::is_same_v<To, Float16> ? 65504
+                                                      : 0x1.fep127F;
   if (!(std::abs(value) < INFINITY)) return narrow<To>(value);
-  if (saturate && std::abs(value) > kLargest) value = std::copysign(kLargest, value);
+  if (saturate && std::abs(value) > largest) value = std::copysign(largest, value);
   // The last bit moves a tie outward, and moves nothing else across one.
   if (mode == CastMode::round)
     value = std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) | 1);
@@ -44,7 +46,7 @@ NORMFUSE_DEVICE Bits<To, kCastPack> convert(const Bits<From, kCastPack>& pack,
     return pack;
   } else {
     Floats<kCastPack> values = pack.values();
-    if (sizeof(To) == 2 && (arguments.mode != CastMode::rint || arguments.saturate)) {
+    if (sizeof(To) < 4 && (arguments.mode != CastMode::rint || arguments.saturate)) {
       NORMFUSE_UNROLL
       for (float& value : values) value = widen(convert<float, To>(value, arguments));
     }
@@ -99,7 +101,7 @@ struct Cast {
       const std::int64_t left = last - first - i * kStep;
       if constexpr (!kIsPack) {
         if (left > 0) *to = convert<From, To>(units[i], arguments);
-      } else if constexpr (sizeof(To) > sizeof(From)) {
+      } else if constexpr (sizeof(To) == 4 && sizeof(From) < 4) {
         store_with_neighbour(units[i].values(), to, left);
       } else {
         if (left > 0) convert<From, To>(units[i], arguments).store(to);
@@ -110,7 +112,8 @@ struct Cast {
 
 template <class From, class To = From>
 Entry find(bool packed) {
-  if constexpr (sizeof(From) == 2 || sizeof(From) == 4) {
+  constexpr bool kIsCopy = std::is_same_v<From, To>;
+  if constexpr (kIsCopy ? sizeof(From) == 2 || sizeof(From) == 4 : !std::is_integral_v<From>) {
     if (packed) return entry_of<Cast<From, To, true>>();
   }
   return entry_of<Cast<From, To, false>>();
@@ -124,6 +127,8 @@ Entry find_conversion(bool packed) {
 
 template <class From>
 Entry find_from(DType to, bool packed) {
+  if (to == DType::float8_e4m3fn) return find_conversion<From, Float8E4M3FN>(packed);
+  if (to == DType::float8_e5m2) return find_conversion<From, Float8E5M2>(packed);
   return NORMFUSE_FOR_DTYPE(find_conversion, to, From)(packed);
 }
 
@@ -137,6 +142,12 @@ Entry find_cast_kernel(const CastVariant& variant) {
     if (size == 2) return find<std::uint16_t>(packed);
     return size == 4 ? find<std::uint32_t>(packed) : find<std::uint64_t>(packed);
   }
+  if (from == DType::float8_e4m3fn) return find_from<Float8E4M3FN>(to, packed);
+  if (from == DType::float8_e5m2) return find_from<Float8E5M2>(to, packed);
+  // For a quantiser's zero points.
+  if (from == DType::int8) return find<std::int8_t, float>(packed);
+  if (from == DType::int32) return find<std::int32_t, float>(packed);
+  if (from == DType::int64) return find<std::int64_t, float>(packed);
   return NORMFUSE_FOR_DTYPE(find_from, from)(to, packed);
 }
 

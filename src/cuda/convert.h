@@ -5,7 +5,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include "cuda/codes.h"
 #include "cuda/kernels.h"
 #include "cuda/primitives.h"
 
@@ -25,8 +27,10 @@ NORMFUSE_DEVICE To resized(const Floats<kCount>& values) {
 
 template <class T>
 NORMFUSE_DEVICE float widen(T value) {
-  if constexpr (sizeof(T) == 4) {
-    return value;
+  if constexpr (std::is_arithmetic_v<T>) {
+    return static_cast<float>(value);
+  } else if constexpr (sizeof(T) == 1) {
+    return Float8Format(kDTypeOf<T>).widen(value.bits);
   } else {
     float low = 0;
     float high = 0;
@@ -40,6 +44,8 @@ template <class T>
 NORMFUSE_DEVICE T narrow(float value) {
   if constexpr (sizeof(T) == 4) {
     return value;
+  } else if constexpr (sizeof(T) == 1) {
+    return std::bit_cast<T>(static_cast<std::uint8_t>(Float8Format(kDTypeOf<T>).narrow(value)));
   } else {
     T result;
     result.bits = static_cast<std::uint16_t>(narrow_pair(T(), value, 0));
@@ -64,15 +70,18 @@ struct Bits {
 
   NORMFUSE_DEVICE static Bits load(const T* aligned) {
     Bits bits;
+    if constexpr (kWords == 2) load_8(aligned, bits.words.data());
     NORMFUSE_UNROLL
-    for (std::size_t i = 0; i < kWords; i += 4)
+    for (std::size_t i = 0; i + 4 <= kWords; i += 4)
       load_16(&aligned[i * 4 / sizeof(T)], &bits.words[i]);
     return bits;
   }
 
   NORMFUSE_DEVICE void store(T* aligned) const {
+    if constexpr (kWords == 2) store_8(words.data(), aligned);
     NORMFUSE_UNROLL
-    for (std::size_t i = 0; i < kWords; i += 4) store_16(&words[i], &aligned[i * 4 / sizeof(T)]);
+    for (std::size_t i = 0; i + 4 <= kWords; i += 4)
+      store_16(&words[i], &aligned[i * 4 / sizeof(T)]);
   }
 
   NORMFUSE_DEVICE static Bits of(const Floats<kCount>& values) {
@@ -81,6 +90,11 @@ struct Bits {
     for (std::size_t i = 0; i < kWords; ++i) {
       if constexpr (sizeof(T) == 4) {
         bits.words[i] = std::bit_cast<std::uint32_t>(values[i]);
+      } else if constexpr (sizeof(T) == 1) {
+        bits.words[i] = 0;
+        NORMFUSE_UNROLL
+        for (int k = 0; k < 4; ++k)
+          bits.words[i] |= std::uint32_t{narrow<T>(values[4 * i + k]).bits} << 8 * k;
       } else {
         bits.words[i] = narrow_pair(T(), values[2 * i], values[2 * i + 1]);
       }
@@ -94,6 +108,10 @@ struct Bits {
     for (std::size_t i = 0; i < kWords; ++i) {
       if constexpr (sizeof(T) == 4) {
         all[i] = std::bit_cast<float>(words[i]);
+      } else if constexpr (sizeof(T) == 1) {
+        NORMFUSE_UNROLL
+        for (int k = 0; k < 4; ++k)
+          all[4 * i + k] = Float8Format(kDTypeOf<T>).widen(words[i] >> 8 * k);
       } else {
         widen_pair(T(), words[i], all[2 * i], all[2 * i + 1]);
       }

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <functional>
+#include <numbers>
+#include <string_view>
 #include <type_traits>
 
 #include "cuda/convert.h"
@@ -36,11 +40,25 @@ NORMFUSE_INLINE V mul(const V& a, const V& b) { return for_each_lane(std::multip
 NORMFUSE_INLINE V mul_add(const V& a, const V& b, const V& c) {
   return for_each_lane([](float x, float y, float z) { return std::fma(x, y, z); }, a, b, c);
 }
+NORMFUSE_INLINE V divide(const V& a, const V& b) { return for_each_lane(std::divides(), a, b); }
+NORMFUSE_INLINE V negate(const V& v) { return for_each_lane(std::negate(), v); }
+NORMFUSE_INLINE V mul_sub(const V& a, const V& b, const V& c) { return mul_add(a, b, negate(c)); }
+NORMFUSE_INLINE V neg_mul_add(const V& a, const V& b, const V& c) {
+  return mul_add(negate(a), b, c);
+}
+// These keep a NaN.
+NORMFUSE_INLINE V at_least(const V& v, float least) {
+  return for_each_lane([least](float x) { return x < least ? least : x; }, v);
+}
+NORMFUSE_INLINE V at_most(const V& v, float most) {
+  return for_each_lane([most](float x) { return x > most ? most : x; }, v);
+}
+NORMFUSE_INLINE V as_exponent(const V& v) {
+  return for_each_lane(
+      [](float x) { return std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) << 23); }, v);
+}
 
-#include "formulas/row-inl.h"
-
-#include "formulas/rows/layer_norm-inl.h"
-#include "formulas/rows/rms_norm-inl.h"
+#include "cuda/all_formulas-inl.h"
 
 }  // namespace fast
 
@@ -48,23 +66,28 @@ namespace exact {
 
 #include "formulas/exact_lanes-inl.h"
 
-// NOLINTBEGIN(readability-duplicate-include): each kind of lane has its own copy
-#include "formulas/row-inl.h"
-
-#include "formulas/rows/layer_norm-inl.h"
-#include "formulas/rows/rms_norm-inl.h"
-// NOLINTEND(readability-duplicate-include)
+#include "cuda/all_formulas-inl.h"  // NOLINT(readability-duplicate-include): for these lanes
 
 }  // namespace exact
 
-struct LayerNorm {
-  using Fast = fast::LayerNorm;
-  using Exact = exact::LayerNorm;
-};
+#define NORMFUSE_ON_BOTH_LANES(name)                 \
+  struct name {                                      \
+    static constexpr std::string_view kName = #name; \
+    using Fast = fast::name;                         \
+    using Exact = exact::name;                       \
+  }
 
-struct RmsNorm {
-  using Fast = fast::RmsNorm;
-  using Exact = exact::RmsNorm;
-};
+NORMFUSE_ON_BOTH_LANES(GatedActivation);
+NORMFUSE_ON_BOTH_LANES(GatedActivationGrad);
+NORMFUSE_ON_BOTH_LANES(GatedRmsNorm);
+NORMFUSE_ON_BOTH_LANES(GatedRmsNormGrad);
+NORMFUSE_ON_BOTH_LANES(LayerNorm);
+NORMFUSE_ON_BOTH_LANES(LayerNormGrad);
+NORMFUSE_ON_BOTH_LANES(RmsNorm);
+NORMFUSE_ON_BOTH_LANES(RmsNormGrad);
+NORMFUSE_ON_BOTH_LANES(RmsNormRope);
+NORMFUSE_ON_BOTH_LANES(Rope);
+NORMFUSE_ON_BOTH_LANES(RopeGrad);
+NORMFUSE_ON_BOTH_LANES(Unchanged);
 
 }  // namespace normfuse::cuda

@@ -8,6 +8,7 @@
 
 #include "cuda/runtime.h"
 #include "cuda/walk.h"
+#include "formulas/calibration.h"
 #include "formulas/form.h"
 #include "normfuse/elementwise.h"
 
@@ -21,7 +22,12 @@ inline constexpr int kPackBytes = 16;
 inline constexpr int kColsPerThread = 32;
 inline constexpr int kMostRowThreads = 512;
 inline constexpr int kSplitThreads = 256;
+inline constexpr int kBandThreads = 128;
+inline constexpr int kTotalThreads = 512;
 
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+using formulas::Calibration;
 using formulas::kMostOperands;
 using formulas::Operand;
 using formulas::Source;
@@ -37,7 +43,32 @@ struct Moments {
   Real squares;
 };
 
-struct NormArguments {
+/// The rows that add to each row of a weight gradient, cut into bands that threads share out.
+struct Bands {
+  static constexpr std::int64_t kBlockRows = 16;
+
+  /// A smaller batch leaves out some of each weight row's rows.
+  constexpr std::int64_t row_at(std::int64_t index) const {
+    return rows == planned_rows ? index : index / rows * planned_rows + index % rows;
+  }
+
+  std::int64_t weight_rows;
+  std::int64_t rows;
+  std::int64_t planned_rows;
+  std::int64_t rows_each;
+  std::int64_t count;
+};
+
+struct Quantising : Calibration {
+  DType codes;
+  /// In a row.
+  std::int64_t groups;
+  std::int64_t group_cols;
+  /// Of the threads that share a group; -1 for all of the row's.
+  int log2_lanes;
+};
+
+struct RowArguments {
   struct Tensor {
     /// Null if it is left out.
     std::byte* data;
@@ -63,26 +94,44 @@ struct NormArguments {
   std::int64_t part_cols;
   Moments<double>* moments;
 
+  // For a formula with a Pairing: how many columns are turned, and by how many angles.
+  std::int64_t turned_cols;
+  std::int64_t angles;
+
+  Bands bands;
+  Quantising quantising;
   std::array<Walk, kMostOperands> walks;
 };
 
-enum class NormStage { whole_rows, sum_parts, write_parts };
+struct TotalArguments {
+  std::int64_t first_block;
+  std::int64_t cols;
+  /// From one band's sums to the next one's, in elements.
+  std::int64_t pitch;
+  std::int64_t bands;
+  const float* sums;
+  float* to;
+};
+
+enum class RowStage { whole_rows, sum_parts, write_parts, sum_bands, total_bands };
 
 /// What a kernel may assume. Each has the bits of the one before it, and is faster.
-enum class NormLayout {
+enum class RowAccess {
+  /// The formula's general form.
   any,
-  /// Every row is whole, aligned packs.
+  /// Every row is whole, aligned packs, all rows share their weights, and the formula has a form
+  /// `kOnGpu` that admits the call. If not, `any` serves.
   packed,
   /// Also: only the first input's rows may be unevenly spaced, and the formula's form `kPlain`
   /// admits the call. If it does not, `packed` serves.
   plain,
 };
 
-struct NormVariant {
-  NormStage stage;
+struct RowVariant {
+  RowStage stage;
   std::string_view formula;
   const formulas::Facts& call;
-  NormLayout layout;
+  RowAccess access;
 };
 
 inline constexpr int kCastThreads = 256;
@@ -103,14 +152,20 @@ struct CastArguments {
 };
 
 struct CastVariant {
-  /// Two of the float types, or any one dtype twice.
+  /// Two of the float types or fp8, an integer type and float32, or any one dtype
+  /// twice.
   DType from;
   DType to;
   /// The elements come in aligned packs, but for the last few.
   bool packed;
 };
 
-Entry find_norm_kernel(const NormVariant& variant);
+// Each is null for a formula that it does not have. They are apart so that they build side by side.
+Entry find_norm_kernel(const RowVariant& variant);
+Entry find_layer_kernel(const RowVariant& variant);
+Entry find_quantising_kernel(const RowVariant& variant);
+Entry find_gradient_kernel(const RowVariant& variant);
+
 Entry find_cast_kernel(const CastVariant& variant);
 
 }  // namespace normfuse::cuda

@@ -5,7 +5,7 @@
 namespace normfuse::cuda {
 
 const Census& census() {
-  static const Census none{0, "this build has no CUDA (see NORMFUSE_CUDA)"};
+  static const Census none{{}, "this build has no CUDA (see NORMFUSE_CUDA)"};
   return none;
 }
 
@@ -17,7 +17,10 @@ LoadedKernel::LoadedKernel(std::string_view /*op*/, int /*device*/, Entry /*entr
 void LoadedKernel::launch_grid(void* /*arguments*/, std::int64_t /*blocks*/, int /*threads*/,
                                void* /*stream*/) const {}
 
-Entry find_norm_kernel(const NormVariant& /*variant*/) { return nullptr; }
+Entry find_norm_kernel(const RowVariant& /*variant*/) { return nullptr; }
+Entry find_layer_kernel(const RowVariant& /*variant*/) { return nullptr; }
+Entry find_quantising_kernel(const RowVariant& /*variant*/) { return nullptr; }
+Entry find_gradient_kernel(const RowVariant& /*variant*/) { return nullptr; }
 Entry find_cast_kernel(const CastVariant& /*variant*/) { return nullptr; }
 
 }  // namespace normfuse::cuda

@@ -11,21 +11,32 @@
 
 namespace normfuse::cuda {
 
-/// A NormVariant, as a type. `Both` is one of the pairs in formulas.h.
-template <class Both, class T, Source kSource, NormLayout kLayout>
+/// A RowVariant, as a type. `Both` is one of the pairs in formulas.h.
+template <class Both, class T, Source kSource, RowAccess kAccess, bool kEndsInCodes = false>
 struct Variant : Both {
   using Element = T;
+  static constexpr int kOutputs = int(Both::Fast::kOperands) - int(Both::Fast::kInputs);
   static constexpr bool kCentred = Both::Fast::kStatistic.is_centred;
-  static constexpr bool kPacked = kLayout != NormLayout::any;
-  static constexpr bool kPlain = kLayout == NormLayout::plain;
-  static constexpr formulas::Form kForm =
-      (kPlain ? Both::Fast::kPlain : Both::Fast::kOnGpu).with_x(kSource);
+  static constexpr bool kPacked = kAccess != RowAccess::any;
+  static constexpr bool kPlain = kAccess == RowAccess::plain;
+  static constexpr bool kQuantises = kEndsInCodes;
+  static constexpr bool kIsPaired = Both::Fast::kPairing != formulas::Pairing::none;
+  static constexpr bool kTakesWholeRows = kQuantises || kIsPaired;
+  static constexpr formulas::Form kForm = [] {
+    if constexpr (kPlain)
+      return Both::Fast::kPlain.with_x(kSource);
+    else if constexpr (kPacked)
+      return Both::Fast::kOnGpu.with_x(kSource);
+    else
+      return Both::Fast::kGeneral.with_x(kSource);
+  }();
 };
 
 /// One row of each operand, from a column on.
 template <class Of>
 struct Operands {
   static constexpr Operand kCount = Of::Fast::kOperands;
+  static constexpr Operand kScales = kCount + 2;
   using Starts = std::array<std::byte*, kCount>;
 
   /// Where each operand's row starts. The compiler works out only those that are used, so a phase
@@ -38,7 +49,19 @@ struct Operands {
     if constexpr (Of::kCentred) store_statistic(kCount + 1, mean);
   }
 
-  const NormArguments& arguments;
+  NORMFUSE_DEVICE bool has(Operand operand) const {
+    return arguments.tensors[operand].data != nullptr;
+  }
+
+  NORMFUSE_DEVICE std::byte* start_of(Operand operand) const {
+    constexpr Operand kLead = first_input(Of::kForm.source);
+    const auto& [data, row_stride] = arguments.tensors[operand];
+    const bool is_even = (Of::kPlain && operand != kLead) || (arguments.uneven >> operand & 1) == 0;
+    if (is_even) return data + row * row_stride;
+    return data + offset_of(arguments.walks[operand], row);
+  }
+
+  const RowArguments& arguments;
   std::int64_t row;
   std::int64_t first;
 
@@ -52,16 +75,7 @@ struct Operands {
   static constexpr bool kIsWeights = Of::kForm.extents[kOperand] == formulas::Extent::weights;
 
   NORMFUSE_DEVICE void store_statistic(Operand operand, float value) const {
-    if (arguments.tensors[operand].data != nullptr)
-      *reinterpret_cast<float*>(start_of(operand)) = value;
-  }
-
-  NORMFUSE_DEVICE std::byte* start_of(Operand operand) const {
-    constexpr Operand kLead = first_input(Of::kForm.source);
-    const auto& [data, row_stride] = arguments.tensors[operand];
-    const bool is_even = (Of::kPlain && operand != kLead) || (arguments.uneven >> operand & 1) == 0;
-    if (is_even) return data + row * row_stride;
-    return data + offset_of(arguments.walks[operand], row);
+    if (has(operand)) *reinterpret_cast<float*>(start_of(operand)) = value;
   }
 };
 

@@ -61,7 +61,7 @@ NORMFUSE_DEVICE std::uint32_t narrow_pair(BFloat16 /*type*/, float low, float hi
   return word;
 }
 
-// Each moves 16 bytes at an address that is aligned to them.
+// Each moves so many bytes at an address that is aligned to them.
 NORMFUSE_DEVICE void load_16(const void* from, std::uint32_t* words) {
   const uint4 loaded = *static_cast<const uint4*>(from);
   std::memcpy(words, &loaded, 16);
@@ -72,6 +72,20 @@ NORMFUSE_DEVICE void store_16(const std::uint32_t* words, void* to) {
                :
                : "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                : "memory");
+}
+
+NORMFUSE_DEVICE void load_8(const void* from, std::uint32_t* words) {
+  const uint2 loaded = *static_cast<const uint2*>(from);
+  std::memcpy(words, &loaded, 8);
+}
+NORMFUSE_DEVICE void store_8(const std::uint32_t* words, void* to) {
+  *static_cast<uint2*>(to) = {words[0], words[1]};
+}
+NORMFUSE_DEVICE std::uint16_t load_2(const void* from) {
+  return *static_cast<const std::uint16_t*>(from);
+}
+NORMFUSE_DEVICE void store_2(std::uint16_t bits, void* to) {
+  *static_cast<std::uint16_t*>(to) = bits;
 }
 
 template <class Body>

@@ -1,6 +1,8 @@
 #include "cuda/runtime.h"
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 #include <limits>
 
@@ -20,26 +22,55 @@ void check(cudaError_t status, std::string_view op, std::string_view call) {
        cudaGetErrorString(status));
 }
 
-// Runs `call` with that device current, and leaves the thread's as it was.
+// The driver's own functions, which the runtime has loaded by the time that a device is used.
+struct Contexts {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  decltype(&cuCtxGetCurrent) get =
+      reinterpret_cast<decltype(get)>(dlsym(driver, "cuCtxGetCurrent"));
+  decltype(&cuCtxSetCurrent) set =
+      reinterpret_cast<decltype(set)>(dlsym(driver, "cuCtxSetCurrent"));
+};
+
+// Runs `call` with that device current, and leaves the thread as it was. It is the context that is
+// put back, which may be none: cudaSetDevice would start one, on GPU 0 for a thread that had none.
 template <class Call>
 cudaError_t on_device(int device, const Call& call) {
+  static const Contexts contexts;
   int current = 0;
   if (const cudaError_t status = cudaGetDevice(&current); status != cudaSuccess) return status;
-  if (current == device) return call();
+  CUcontext before = nullptr;
+  contexts.get(&before);
+  if (before != nullptr && current == device) return call();
   if (const cudaError_t status = cudaSetDevice(device); status != cudaSuccess) return status;
   const cudaError_t status = call();
-  const cudaError_t restored = cudaSetDevice(current);
-  return status != cudaSuccess ? status : restored;
+  contexts.set(before);
+  return status;
+}
+
+// Asking for an attribute starts no context.
+Census census_of(int count) {
+  Census found{{}, concat("CUDA's count of devices is ", count)};
+  for (int device = 0; device < count; ++device) {
+    int major = 0;
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device), "CUDA",
+          "cudaDeviceGetAttribute");
+    if (major >= 8) {
+      found.devices.push_back(device);
+    } else {
+      found.explanation += concat("; cuda:", device, " is older than sm_80");
+    }
+  }
+  return found;
 }
 
 Census take_census() {
-  int devices = 0;
-  const cudaError_t status = cudaGetDeviceCount(&devices);
-  if (status == cudaSuccess) return {devices, concat("CUDA's count of devices is ", devices)};
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess) return census_of(count);
   static_cast<void>(cudaGetLastError());
   if (int driver = 0; cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
-    return {0, "there is no CUDA driver"};
-  return {0, concat("CUDA does not start: ", cudaGetErrorString(status))};
+    return {{}, "there is no CUDA driver"};
+  return {{}, concat("CUDA does not start: ", cudaGetErrorString(status))};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace normfuse::cuda {
 
@@ -13,7 +14,8 @@ namespace normfuse::cuda {
 using Entry = const void*;
 
 struct Census {
-  int devices = 0;
+  /// The indices of those that the kernels can run on.
+  std::vector<int> devices{};
   /// For a message about a device that is not among them.
   std::string explanation{};
 };

@@ -3,13 +3,12 @@
 
 #include <cstddef>
 
-#include "cuda/convert.h"
+#include "cuda/uneven.h"
 
 namespace normfuse::cuda {
 
-/// Each warp has kPacks runs of columns, a pack per lane in each. If kPacked, a lane's
-/// pack is 16 aligned bytes. If not, the lanes take a run's columns in turn, so that their narrow
-/// accesses still fall side by side.
+/// Each warp has kPacks runs of columns, with 16 bytes for each lane in each. Unless kPacked, they
+/// may lie anywhere, and the last may be cut short.
 template <class T, bool kPacked>
 class Share {
  public:
@@ -19,14 +18,14 @@ class Share {
 
   NORMFUSE_DEVICE Share(int log2_lanes, int member, int cols) : lanes_(1 << log2_lanes) {
     const int lane = member & (lanes_ - 1);
-    first_ = (member - lane) * kPacks * kPack + lane * (kPacked ? kPack : 1);
-    left_ = kPacked ? cols - first_ : (cols - first_ + lanes_ - 1) >> log2_lanes;
+    first_ = (member - lane) * kPacks * kPack + lane * kPack;
+    left_ = cols - first_;
   }
 
   NORMFUSE_DEVICE void drop() { left_ = -kPack; }
 
   NORMFUSE_DEVICE bool has(int pack, int element = 0) const {
-    return (kPacked ? offset(pack, 0) : pack * kPack + element) < left_;
+    return offset(pack) + (kPacked ? 0 : element) < left_;
   }
 
   /// Zeros stand for what is past the end.
@@ -34,44 +33,32 @@ class Share {
   NORMFUSE_DEVICE Pack load(const U* row, int pack) const {
     if constexpr (kPacked) {
       using Loaded = Bits<U, kPack>;
-      return (has(pack) ? Loaded::load(row + first_ + offset(pack, 0)) : Loaded{}).values();
+      return (has(pack) ? Loaded::load(row + first_ + offset(pack)) : Loaded{}).values();
     } else {
-      Pack values;
-      NORMFUSE_UNROLL
-      for (int i = 0; i < kPack; ++i)
-        values[i] = widen(has(pack, i) ? row[first_ + offset(pack, i)] : U{});
-      return values;
+      const int column = first_ + offset(pack);
+      return resized<Pack>(load_any(row + column, column, left_ - offset(pack)));
     }
   }
 
   template <class U>
   NORMFUSE_DEVICE void store(const Pack& values, U* row, int pack) const {
-    if constexpr (kPacked && sizeof(U) > sizeof(T)) {
-      store_with_neighbour(values, row + first_ + offset(pack, 0), left_ - offset(pack, 0));
-    } else if constexpr (kPacked) {
-      if (has(pack)) Bits<U, kPack>::of(values).store(row + first_ + offset(pack, 0));
+    static_assert(kPacked);
+    if constexpr (sizeof(U) > sizeof(T)) {
+      store_with_neighbour(values, row + first_ + offset(pack), left_ - offset(pack));
     } else {
-      NORMFUSE_UNROLL
-      for (int i = 0; i < kPack; ++i) {
-        if (has(pack, i)) row[first_ + offset(pack, i)] = narrow<U>(values[i]);
-      }
+      if (has(pack)) Bits<U, kPack>::of(values).store(row + first_ + offset(pack));
     }
   }
 
-  /// Adds up a warp's runs, given this thread's `sums_at(element)` over its packs. Either way that
-  /// is one tree over a run's columns, which pairs neighbours first, so alignment changes no bit.
+  /// Adds up a warp's runs, given this thread's `sums_at(element)` over its packs. That is one tree
+  /// over a run's columns, which pairs neighbours first.
   template <class Team, class SumsAt>
   NORMFUSE_DEVICE static Moments<float> fold(const Team& team, const SumsAt& sums_at) {
-    if constexpr (kPacked)
-      return team.add_lanes(tree<kPack>(sums_at, 0));
-    else
-      return tree<kPack>([&](int element) { return team.add_lanes(sums_at(element)); }, 0);
+    return team.add_lanes(tree<kPack>(sums_at, 0));
   }
 
  private:
-  NORMFUSE_DEVICE int offset(int pack, int element) const {
-    return (pack * kPack + element) * lanes_;
-  }
+  NORMFUSE_DEVICE int offset(int pack) const { return pack * kPack * lanes_; }
 
   template <int kCount, class Leaf>
   NORMFUSE_DEVICE static Moments<float> tree(const Leaf& leaf, int first) {
@@ -86,7 +73,7 @@ class Share {
 
   int lanes_;
   int first_;
-  /// From `first_` on: the row's columns if kPacked, and else this thread's.
+  /// The row's columns from `first_` on.
   int left_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 
 #include "cuda/kernels.h"
 #include "cuda/primitives.h"
@@ -49,12 +50,34 @@ class Team {
     return add_warps(add_lanes(mine));
   }
 
+  NORMFUSE_DEVICE std::uint32_t largest(std::uint32_t own) const {
+    own = largest_of_lanes(own);
+    if (size <= kWarp) return own;
+    auto& of_warps = shared<std::array<std::uint32_t, kWarp>>();
+    const int lane = member % kWarp;
+    if (lane == 0) of_warps[member / kWarp] = own;
+    barrier();
+    own = lane * kWarp < size ? of_warps[lane] : 0;
+    barrier();
+    return largest_of_lanes(own);
+  }
+
   /// Of its threads in one warp.
   int log2_lanes;
   int size;
   int member;
 
  private:
+  NORMFUSE_DEVICE std::uint32_t largest_of_lanes(std::uint32_t own) const {
+    NORMFUSE_UNROLL
+    for (int step = 1; step < kWarp; step *= 2) {
+      if (step >= size) break;
+      const std::uint32_t other = shuffle_xor(own, step);
+      own = other > own ? other : own;
+    }
+    return own;
+  }
+
   template <class Real>
   struct alignas(2 * sizeof(Real)) Slot {
     Real sum;

@@ -77,7 +77,7 @@ class Tile {
     return found;
   }
 
-  /// Nothing is written before this, so the slow path finds the inputs whole.
+  /// For whole packs. Nothing is written before this, so the slow path finds the inputs whole.
   NORMFUSE_DEVICE void write(float centre, float rstd, float shift) const {
     Pack<F> pack{{operands_}, share_, centre, rstd, shift};
     NORMFUSE_UNROLL

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "normfuse/tensor.h"
 
@@ -28,7 +29,10 @@ struct Walk {
   std::array<Axis, kMaxRank> axes{};
 };
 
-/// Over all but the last `skipped_axes`. Without any axis, every index has the offset 0.
-Walk walk_of(const TensorDesc& desc, std::size_t skipped_axes);
+/// Over those axes of `shape`, innermost first, to which the tensor is broadcast. Without any,
+/// every index has the offset 0.
+Walk walk_of(const TensorDesc& desc, const Dims& shape, std::span<const std::size_t> axes);
+/// Over its elements.
+Walk walk_of(const TensorDesc& desc);
 
 }  // namespace normfuse::cuda

@@ -214,9 +214,8 @@ struct Formula {
   /// are found quickly; others that are not fast take the slow path.
   static constexpr Set kSpoilers = set_of(kX);
   static constexpr Pairing kPairing = Pairing::none;
-  /// The form that serves every call which the prototypes allow, and the one that a GPU has.
+  /// The form that serves every call which the prototypes allow.
   static constexpr Form kGeneral{};
-  static constexpr Form kOnGpu{};
   /// The tuned list: narrower forms of the pass that sums, and of the one that writes.
   static constexpr std::array<Form, 0> kTunedSums{};
   static constexpr std::array<Form, 0> kTunedWrites{};

@@ -52,6 +52,8 @@ struct OperandTable : Facts {
   InlineVector<std::size_t, kMaxRank> walk;
   /// How many rows the summed outputs have. The walk finishes one before it starts the next.
   std::int64_t weight_rows = 1;
+  /// So a run with a smaller batch has fewer of those, and not fewer rows for each.
+  bool weights_have_batch = false;
   std::size_t row_axes = 0;
   std::int64_t rows = 0;
   std::int64_t cols = 0;

@@ -7,7 +7,6 @@
 #include "core/parallel.h"
 #include "cpu/rows/weight_sums.h"
 #include "ops/row_kernel.h"
-#include "prototype/checked_call.h"
 
 namespace normfuse {
 namespace {
@@ -20,11 +19,6 @@ class BandedKernel final : public RowKernel {
  public:
   BandedKernel(const RowCall& call, const PlanOptions& options)
       : RowKernel(call, options), summed_(call.operands().outputs(formulas::Extent::summed)) {
-    const CheckedCall& checked = CheckedCall::behind(call.signature());
-    for (std::size_t i = 0; i < checked.output_descs.size(); ++i) {
-      const bool is_summed = &checked.output_descs[i] == call.operands().descs[summed_[0]];
-      weights_have_batch_ |= is_summed && checked.batched.outputs[i];
-    }
     // Fewer rows can have more bands.
     sums_bytes_ = options.max_batch == 0 ? work_.summed_bytes
                                          : summed_.size() * call.operands().weight_rows *
@@ -36,8 +30,8 @@ class BandedKernel final : public RowKernel {
     const Addresses base = call_.addresses(inputs, outputs);
     const std::int64_t all_weight_rows = call_.operands().weight_rows;
     const std::int64_t weight_rows =
-        weights_have_batch_ ? part.of(all_weight_rows) : all_weight_rows;
-    const Bands bands(weights_have_batch_ ? rows_each() : part.of(rows_each()));
+        call_.operands().weights_have_batch ? part.of(all_weight_rows) : all_weight_rows;
+    const Bands bands(call_.operands().weights_have_batch ? rows_each() : part.of(rows_each()));
     if (engine_.schedule().strip_cols != 0 && run_in_strips(bands, base, context)) return;
     const std::size_t bytes_each = WeightSums::size_bytes(bands, work_.cols);
     const auto room_of = [&](std::int64_t weight_row) {
@@ -143,7 +137,6 @@ class BandedKernel final : public RowKernel {
   }
 
   formulas::OperandList summed_;
-  bool weights_have_batch_ = false;
   std::size_t sums_bytes_;
 };
 

@@ -27,10 +27,11 @@ void check_mode(const Signature& call) {
 std::unique_ptr<const Kernel> plan_on_cuda(const Signature& call) {
   const TensorDesc& x = call.inputs()[0];
   const DType to = wanted_dtype(call);
-  if (!is_float_type(x.dtype) || !is_float_type(to)) {
+  const auto is_served = [](DType dtype) { return is_float_type(dtype) || is_float8(dtype); };
+  if (!is_served(x.dtype) || !is_served(to)) {
     call.refuse(ErrorCode::unsupported,
                 concat("it is from ", x.dtype, " to ", to, ", but on a GPU must be among ",
-                       join(float_types(), " and ")));
+                       join(float_types(), ", "), " and fp8"));
   }
   return std::make_unique<cuda::CastLaunch>(
       call.op(), x, to,

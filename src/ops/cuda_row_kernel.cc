@@ -4,29 +4,9 @@
 #include "support/fail.h"
 
 namespace normfuse {
-namespace {
-
-const formulas::OperandTable& served_on_gpu(const RowCall& call) {
-  const formulas::OperandTable& operands = call.operands();
-  const formulas::Form& form = call.formula().on_gpu;
-  bool is_served = form.admits(operands);
-  for (formulas::Operand i = 0; i < operands.rstd; ++i) {
-    is_served &= !operands.has(i) || form.extents[i] != formulas::Extent::weights ||
-                 count_elements(operands.descs[i]->shape) == operands.cols;
-  }
-  if (!is_served) {
-    call.signature().refuse(
-        ErrorCode::unsupported,
-        "on a GPU the addends and the result must have one dtype, the weights that one or float32 "
-        "and just one row, and LayerNorm no gamma_offset");
-  }
-  return operands;
-}
-
-}  // namespace
 
 CudaRowKernel::CudaRowKernel(const RowCall& call, const PlanOptions& options)
-    : call_(call), launch_(call.signature().op(), call.formula().name, served_on_gpu(call)) {
+    : call_(call), launch_(call.signature().op(), call.formula(), call.operands()) {
   const Tiling& chosen = launch_.tiling();
   if (options.mode && options.mode != chosen.mode) {
     call.signature().refuse(
@@ -34,6 +14,7 @@ CudaRowKernel::CudaRowKernel(const RowCall& call, const PlanOptions& options)
         concat("the tiling mode is ", *options.mode, ", but on a GPU rows of ", chosen.cols,
                " take ", chosen.mode, ", since another would change their bits"));
   }
+  if (call.operands().quantises && call.operands().rows > 0) calibration_.emplace(call, options);
 }
 
 CudaRowKernel CudaRowKernel::for_view(const TensorDesc& x) const {
@@ -44,7 +25,14 @@ CudaRowKernel CudaRowKernel::for_view(const TensorDesc& x) const {
 
 void CudaRowKernel::run_part(BatchPart part, InputData inputs, OutputData outputs,
                              const Context& context) const {
-  launch_.run(part, call_.addresses(inputs, outputs), context);
+  std::byte* room = context.workspace.data() + launch_.workspace_size();
+  launch_.run(part, call_.addresses(inputs, outputs),
+              calibration_ ? calibration_->read(inputs, room, context) : formulas::Calibration(),
+              context);
+}
+
+std::size_t CudaRowKernel::workspace_size() const {
+  return launch_.workspace_size() + (calibration_ ? calibration_->room_size() : 0);
 }
 
 Tiling CudaRowKernel::tiling() const {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+
 #include "core/batch_kernel.h"
-#include "cuda/norm_launch.h"
+#include "cuda/row_launch.h"
+#include "ops/calibration.h"
 #include "ops/row_call.h"
 
 namespace normfuse {
@@ -17,11 +20,12 @@ class CudaRowKernel final : public BatchKernel {
   void run_part(BatchPart part, InputData inputs, OutputData outputs,
                 const Context& context) const override;
   Tiling tiling() const override;
-  std::size_t workspace_size() const override { return launch_.workspace_size(); }
+  std::size_t workspace_size() const override;
 
  private:
   RowCall call_;
-  cuda::NormLaunch launch_;
+  cuda::RowLaunch launch_;
+  std::optional<CalibrationReader> calibration_;
 };
 
 }  // namespace normfuse

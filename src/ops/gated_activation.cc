@@ -6,6 +6,7 @@ namespace normfuse {
 
 Prototype declare_gated_activation() {
   return on_rows(Prototype("GatedActivation", "An activated gate times another projection.")
+                     .devices({DeviceKind::cpu, DeviceKind::cuda})
                      .gradient("GatedActivationGrad")
                      .input(elements("gate", "What is activated."))
                      .input(like("gate", "up", "What that is multiplied by."))

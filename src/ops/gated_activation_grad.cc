@@ -7,6 +7,7 @@ namespace normfuse {
 Prototype declare_gated_activation_grad() {
   const std::vector<std::string> inputs{"gate", "dy", "up"};
   return on_rows(Prototype("GatedActivationGrad", "The gradients of GatedActivation.")
+                     .devices({DeviceKind::cpu, DeviceKind::cuda})
                      .input(like("gate", "dy", "The gradient of the result."))
                      .input(elements("gate", "The forward call's."))
                      .input(like("gate", "up", "The forward call's."))

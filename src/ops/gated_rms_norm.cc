@@ -8,6 +8,7 @@ namespace normfuse {
 Prototype declare_gated_rms_norm() {
   return on_rows(
       Prototype("GatedRmsNorm", "RMSNorm with an activated gate, applied after it or before.")
+          .devices({DeviceKind::cpu, DeviceKind::cuda})
           .gradient("GatedRmsNormGrad")
           .input(activation("x", "The rows.").in_rows("axes"))
           .input(like("x", "gate", "What is activated.").dtypes(float_types()))

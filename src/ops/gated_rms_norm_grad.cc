@@ -8,6 +8,7 @@ namespace normfuse {
 Prototype declare_gated_rms_norm_grad() {
   const std::vector<std::string> inputs{"dy", "x", "gate"};
   return on_rows(Prototype("GatedRmsNormGrad", "The gradients of GatedRmsNorm.")
+                     .devices({DeviceKind::cpu, DeviceKind::cuda})
                      .input(output_gradient())
                      .input(saved_input())
                      .input(like("x", "gate", "The forward call's.").dtypes(float_types()))

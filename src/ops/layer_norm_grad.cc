@@ -7,6 +7,7 @@ namespace normfuse {
 Prototype declare_layer_norm_grad() {
   return on_rows(
       Prototype("LayerNormGrad", "The gradients of LayerNorm and AddLayerNorm.")
+          .devices({DeviceKind::cpu, DeviceKind::cuda})
           .input(output_gradient())
           .input(saved_input())
           .input(mean_of("x").any_strides())

@@ -121,7 +121,7 @@ std::unique_ptr<const Kernel> plan_with_dense_rows(const Signature& signature,
   for (std::size_t i = 0; i < call.input_descs.size(); ++i) {
     const TensorDesc& input = call.input_descs[i];
     to_pack[i] = !call.rules.inputs[i].is_on_host && count_elements(input.shape) > 0 &&
-                 !is_dense(input, std::min(*call.axes_of_row, input.shape.size()));
+                 !is_dense(input, std::min(call.axes_of_row.value_or(1), input.shape.size()));
   }
   return to_pack.any() ? std::make_unique<PackingKernel>(call, to_pack, options) : nullptr;
 }

@@ -74,7 +74,8 @@ Prototype quantised(const std::string& x, Prototype prototype) {
   const std::vector codes{DType::int8, DType::float8_e4m3fn, DType::float8_e5m2};
   std::vector<DType> numbers = float_types();
   numbers.insert(numbers.end(), {DType::int64, DType::int32, DType::int8});
-  return prototype.input(calibration("smooth", "Multiplies the values first.", float_types()))
+  return prototype.devices({DeviceKind::cpu, DeviceKind::cuda})
+      .input(calibration("smooth", "Multiplies the values first.", float_types()))
       .input(calibration("fixed_scale", "Takes the place of scale.", float_types()))
       .input(calibration("zero_point", "Added to the quotient, with a fixed scale.", numbers))
       .output(

@@ -6,6 +6,7 @@ namespace normfuse {
 
 Prototype declare_rms_norm_grad() {
   return on_rows(Prototype("RmsNormGrad", "The gradients of RmsNorm and of the norms that add.")
+                     .devices({DeviceKind::cpu, DeviceKind::cuda})
                      .input(output_gradient())
                      .input(saved_input())
                      .input(rstd_of("x").any_strides())

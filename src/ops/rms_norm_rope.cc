@@ -9,6 +9,7 @@ namespace normfuse {
 Prototype declare_rms_norm_rope() {
   const Prototype norm =
       Prototype("RmsNormRope", "RMSNorm of each head, and then rotary position embedding.")
+          .devices({DeviceKind::cpu, DeviceKind::cuda})
           .input(heads("x", "The queries or keys, with a head on the last axis.").in_rows())
           .input(weights("x", "gamma", "The weights.").rank(1, 1).dense_rows().optional())
           .output(result({"x"}, "y", "The result."))

@@ -8,6 +8,7 @@ namespace normfuse {
 Prototype declare_rope() {
   return on_rows(
       with_angles(Prototype("Rope", "Rotary position embedding.")
+                      .devices({DeviceKind::cpu, DeviceKind::cuda})
                       .gradient("RopeGrad")
                       .input(heads("x", "The queries or keys, with a head on the last axis."))
                       .output(result({"x"}, "y", "The result."))

@@ -7,6 +7,7 @@ namespace normfuse {
 
 Prototype declare_rope_grad() {
   return on_rows(with_angles(Prototype("RopeGrad", "The gradient of Rope.")
+                                 .devices({DeviceKind::cpu, DeviceKind::cuda})
                                  .input(heads("dy", "The gradient of the result."))
                                  .output(result({"dy"}, "dx", "The gradient of x.")),
                              "dy"),

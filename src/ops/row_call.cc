@@ -173,8 +173,11 @@ RowCall::RowCall(const Signature& signature, const RowBinding& binding)
   };
   for (std::size_t i = 0; i < call.input_descs.size(); ++i)
     enter(binding.inputs[i], call.rules.inputs[i], call.input_descs[i], true);
-  for (std::size_t i = 0; i < call.output_descs.size(); ++i)
+  for (std::size_t i = 0; i < call.output_descs.size(); ++i) {
     enter(binding.outputs[i], call.rules.outputs[i], call.output_descs[i], false);
+    operands_.weights_have_batch |=
+        call.batched.outputs[i] && operands_.extents[binding.outputs[i]] == Extent::summed;
+  }
   choose_walk(lead.shape);
 
   for (std::size_t i = 0; i < kSettings.size(); ++i) {
@@ -228,7 +231,8 @@ void RowCall::choose_walk(const Dims& shape) {
   // A few heads with gaps after them would each start a run of their own, which costs 70 ns.
   constexpr std::int64_t kFewRows = 8;
   const std::size_t free_axes = summed.empty() ? walk.size() - int(keeps_last) : 0;
-  if (free_axes > 1 && shape[walk[0]] < kFewRows && shape[walk[1]] >= 4 * kFewRows &&
+  if (signature_.device() == Device() && free_axes > 1 && shape[walk[0]] < kFewRows &&
+      shape[walk[1]] >= 4 * kFewRows &&
       stride(operands_.lead, walk[1]) != shape[walk[0]] * stride(operands_.lead, walk[0])) {
     std::swap(walk[0], walk[1]);
   }

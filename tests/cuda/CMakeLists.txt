@@ -1,6 +1,6 @@
 # The operators' tests and CUDA's own, for the emulator and for a GPU.
 add_library(normfuse_cuda_tests OBJECT)
-compile_together(normfuse_cuda_tests cuda main.cc schedules_test.cc)
+compile_together(normfuse_cuda_tests cuda main.cc operators_test.cc schedules_test.cc)
 target_link_libraries(normfuse_cuda_tests PUBLIC normfuse_test_support)
 
 function(add_cuda_tests target)
@@ -10,7 +10,14 @@ endfunction()
 
 find_package(Boost CONFIG QUIET COMPONENTS context)
 if(Boost_FOUND)
-  add_library(normfuse_emulator STATIC emulator/block.cc emulator/kernels.cc emulator/runtime.cc)
+  # The kernels' own source, compiled for the host.
+  file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/*.cu)
+  add_library(normfuse_emulator STATIC emulator/block.cc emulator/runtime.cc)
+  foreach(kernel ${kernels})
+    cmake_path(GET kernel STEM name)
+    file(CONFIGURE OUTPUT kernels/${name}.cc CONTENT "#include \"cuda/${name}.cu\"\n")
+    target_sources(normfuse_emulator PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}.cc)
+  endforeach()
   # First, so that the kernels find the emulator's cuda/primitives.h.
   target_include_directories(normfuse_emulator BEFORE PRIVATE emulator ..)
   target_link_libraries(normfuse_emulator PRIVATE normfuse_support Boost::context)

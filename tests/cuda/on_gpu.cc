@@ -70,7 +70,7 @@ void run_on_device(const Plan& plan, const Tensors& inputs, const Tensors& outpu
   for (const GuardedTensor& output : outputs) to.push_back(mirrors.address_of(output));
   const GuardedTensor workspace(
       {DType::int64, {static_cast<std::int64_t>(plan.workspace_size() + 7) / 8}});
-  plan.run(from, to,
+  run_plan(plan, inputs, from, to,
            {{static_cast<std::byte*>(mirrors.address_of(workspace)), plan.workspace_size()}, pool});
   mirrors.copy_back();
 }

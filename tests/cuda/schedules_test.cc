@@ -159,19 +159,6 @@ TEST(CudaRefusals, WhatHasNoKernel) {
   const ErrorCode code = ErrorCode::unsupported;
   EXPECT_TRUE(refused(plan("Add", {x, x}), code,
                       "x1 is on cuda:0, but the operator has a kernel only for cpu"));
-  EXPECT_TRUE(refused(plan("RmsNormGrad", {x, x, on_gpu(DType::float32, {2, 1}), {}, {}}), code,
-                      "only for cpu"));
-  const TensorDesc row = on_gpu(DType::float32, {8});
-  for (const auto& mixed : {
-           plan("AddRmsNorm", {x, on_gpu(DType::float16, x.shape), row}),
-           plan("RmsNorm", {x, on_gpu(DType::float16, {8})}),
-           plan("RmsNorm", {x, row}, {{"dtype", DType::float16}}),
-           plan("LayerNorm", {x, row}, {{"gamma_offset", 1}}),
-           plan("LayerNorm", {x, x}, {{"axes", 1}}),
-           plan("RmsNorm", {on_gpu(DType::float32, {2, 3, 8}), on_gpu(DType::float32, {2, 1, 8})},
-                {{"axes", 1}}),
-       })
-    EXPECT_TRUE(refused(mixed, code, "on a GPU the addends and the result"));
   EXPECT_TRUE(refused(plan("Cast", {x}, {{"dtype", DType::int8}}), code,
                       "from float32 to int8, but on a GPU"));
   EXPECT_TRUE(refused(plan("RmsNorm", {x, {DType::float32, {8}}}), ErrorCode::invalid_argument,

@@ -31,6 +31,14 @@ inline std::vector<TensorDesc> descs_on_device(const Tensors& tensors) {
   return descs;
 }
 
+/// A plan for any batch takes it from its first input.
+inline void run_plan(const Plan& plan, const Tensors& inputs, ListView<const void*> from,
+                     ListView<void*> to, const Context& context) {
+  const Dims& planned = plan.inputs()[0].shape;
+  if (planned.empty() || planned[0] != kUnknownLength) return plan.run(from, to, context);
+  plan.run_batch(inputs[0].desc().shape[0], from, to, context);
+}
+
 /// For a device that reaches the host's memory.
 inline void run_where_they_lie(const Plan& plan, const Tensors& inputs, const Tensors& outputs,
                                ThreadPool* pool) {
@@ -40,7 +48,8 @@ inline void run_where_they_lie(const Plan& plan, const Tensors& inputs, const Te
   for (const GuardedTensor& output : outputs) to.push_back(output.data());
   const auto words = static_cast<std::int64_t>(plan.workspace_size() + 7) / 8;
   const GuardedTensor workspace({DType::int64, {words}});
-  plan.run(from, to, {{static_cast<std::byte*>(workspace.data()), plan.workspace_size()}, pool});
+  run_plan(plan, inputs, from, to,
+           {{static_cast<std::byte*>(workspace.data()), plan.workspace_size()}, pool});
 }
 
 }  // namespace normfuse::test

@@ -40,7 +40,9 @@ Attributes Problem::attributes() const {
 }
 
 Plan Problem::plan(const Tensors& outputs, const PlanOptions& how) const {
-  return {op, descs_on_device(inputs), descs_on_device(outputs), attributes(), how};
+  // A GPU has none of the options, and one way for each call.
+  return {op, descs_on_device(inputs), descs_on_device(outputs), attributes(),
+          is_on_cpu() ? how : PlanOptions()};
 }
 
 Tensors Problem::new_outputs(Placement placement) const {
@@ -51,7 +53,7 @@ Tensors Problem::new_outputs(Placement placement) const {
 }
 
 void Problem::run_into(const Tensors& outputs, const PlanOptions& how, ThreadPool* pool) const {
-  run_on_device(plan(outputs, how), inputs, outputs, pool);
+  run_on_device(plan(outputs, how), inputs, outputs, is_on_cpu() ? pool : nullptr);
   for (const GuardedTensor& output : outputs) EXPECT_TRUE(output.gaps_untouched());
 }
 

@@ -15,17 +15,18 @@ from normfuse.torch._patch_report import CallCounts
 class FusedCall:
     """Its methods return None if the original has to run."""
 
-    __slots__ = ("counts", "last_objection", "was_in_a_mode")
+    __slots__ = ("counts", "devices", "last_objection", "was_in_a_mode")
 
-    def __init__(self, counts: CallCounts) -> None:
+    def __init__(self, counts: CallCounts, devices: int) -> None:
         self.counts = counts
+        self.devices = devices
         self.was_in_a_mode = False
         self.last_objection = ""
 
     def run(self, kernel: Kernel, inputs: Inputs) -> Any:
         if is_dynamo_compiling():
-            return kernel.trace(inputs)
-        y = kernel.native.call(inputs)
+            return kernel.trace(inputs, self.devices)
+        y = kernel.native.call(inputs, self.devices)
         if y is NotImplemented and not (self.was_in_a_mode or _has_inference(inputs)):
             y = run_with_gradient(kernel, *inputs)
         elif y is None or y is NotImplemented:
@@ -57,7 +58,7 @@ class FusedCall:
             return self.decline("a transform or forward-mode differentiation is active")
         if self._yields_to_a_mode():
             return self.decline("a tracer or a mode is active")
-        if reason := kernel.native.objection(inputs):
+        if reason := kernel.native.objection(inputs, self.devices):
             return self.decline(reason)
         strided = kernel.strided_like(inputs[0])
         if strided is not None and kernel.layout == "unknown":

@@ -55,15 +55,15 @@ class FusedNorm(FusedCall):
 
     __slots__ = ("kernel", "stands_for")
 
-    def __init__(self, kernel: NormKernel) -> None:
-        super().__init__(CallCounts())
+    def __init__(self, kernel: NormKernel, devices: int) -> None:
+        super().__init__(CallCounts(), devices)
         self.kernel = kernel
         self.stands_for = (
             None if kernel.formula.order else LayerNorm if kernel.is_centred else RMSNorm
         )
 
     def __deepcopy__(self, memo: Any) -> "FusedNorm":
-        return FusedNorm(self.kernel)
+        return FusedNorm(self.kernel, self.devices)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds None, since the class may compute something else where it is loaded."""
@@ -104,7 +104,9 @@ class FusedNorm(FusedCall):
         if self.is_traced():
             return self.decline("a tracer or a mode is active")
         width = self.kernel.formula.shape
-        if not all(t is None or (is_ordinary(t) and t.shape[-1:] == width) for t in inputs):
+        if not all(
+            t is None or (is_ordinary(t, self.devices) and t.shape[-1:] == width) for t in inputs
+        ):
             return self.decline("its arguments are not those that were probed")
         cut = tuple(None if t is None else t.unflatten(-1, self.kernel.row) for t in inputs)
         y = self.run(self.kernel, cut)

@@ -33,15 +33,18 @@ class Method:
 class FusedSites:
     """It does not refer to the module, which may be copied."""
 
-    __slots__ = ("counts", "methods", "sites")
+    __slots__ = ("counts", "devices", "methods", "sites")
 
-    def __init__(self, methods: dict[str, Method], found: list[Gating | Turning]) -> None:
+    def __init__(
+        self, methods: dict[str, Method], found: list[Gating | Turning], devices: int
+    ) -> None:
+        self.devices = devices
         self.counts = CallCounts()
         self.methods = methods
-        self.sites = tuple(each.site(self.counts) for each in found)
+        self.sites = tuple(each.site(self.counts, devices) for each in found)
 
     def __deepcopy__(self, memo: Any) -> "FusedSites":
-        return FusedSites(self.methods, [site.found for site in self.sites])
+        return FusedSites(self.methods, [site.found for site in self.sites], self.devices)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds False, since the class may compute something else where it is loaded."""
@@ -63,7 +66,8 @@ class FusedSites:
 class SiteFinder:
     """It remembers its probes and methods, since a model has many modules that are alike."""
 
-    def __init__(self) -> None:
+    def __init__(self, devices: int) -> None:
+        self.devices = devices
         self.probed: dict[Any, list[Gating | Turning]] = {}
         self.refused: dict[Any, str] = {}
         self.methods: dict[type, list[Any]] = {}
@@ -98,7 +102,9 @@ class SiteFinder:
                     self.made[key] = Method(method, inner, inner.__code__, rewritten(*key))
                 methods[name] = self.made[key]
                 found += [site for _, site in chosen.values()]
-        return FusedSites(methods, found) if found else None, list(dict.fromkeys(reasons))
+        return FusedSites(methods, found, self.devices) if found else None, list(
+            dict.fromkeys(reasons)
+        )
 
     def _probe(self, callee: Any, candidate: Candidate) -> Gating | Turning:
         is_function = isinstance(callee, FunctionType)

@@ -38,8 +38,8 @@ class Gating:
         dtypes = name_dtypes(self.kernel.dtypes, "projections")
         return f"gated_activation(activation={self.kernel.attributes['activation']}) for {dtypes}"
 
-    def site(self, counts: CallCounts) -> "GateSite":
-        return GateSite(self, counts)
+    def site(self, counts: CallCounts, devices: int) -> "GateSite":
+        return GateSite(self, counts, devices)
 
 
 class GateSite(FusedCall):
@@ -49,8 +49,8 @@ class GateSite(FusedCall):
 
     __slots__ = ("found",)
 
-    def __init__(self, found: Gating, counts: CallCounts) -> None:
-        super().__init__(counts)
+    def __init__(self, found: Gating, counts: CallCounts, devices: int) -> None:
+        super().__init__(counts, devices)
         self.found = found
 
     def start(

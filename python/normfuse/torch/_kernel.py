@@ -11,6 +11,7 @@ from normfuse import _core
 from normfuse._call import call
 from normfuse._operators import OPERATORS, SKIP
 from normfuse._torch.library import overload_of
+from normfuse.torch._devices import is_on
 from normfuse.torch._modes import is_exporting, is_in_a_function_mode, is_in_a_mode, is_transformed
 from normfuse.torch._plain_gradients import PLAIN_GRADIENTS
 from normfuse.torch._trial import Layout
@@ -59,13 +60,14 @@ class Kernel:
         room = torch.empty_like(x)
         return None if room.is_contiguous() else room
 
-    def trace(self, inputs: Inputs, **attributes: Any) -> Any:
+    def trace(self, inputs: Inputs, devices: int, **attributes: Any) -> Any:
         """For Dynamo: the result, or None under the conditions in which an eager call declines."""
         if (
             is_exporting()
             or is_transformed()
             or is_in_a_function_mode()
-            or not all(t is None or is_ordinary(t) for t in inputs)
+            or not all(t is None or is_ordinary(t, devices) for t in inputs)
+            or any(t is not None and _is_elsewhere_or_widened(t, inputs[0]) for t in inputs)
             or tuple(None if t is None else t.dtype for t in inputs) not in self.dtypes
             or not self._fits(inputs)
         ):
@@ -111,9 +113,14 @@ class Kernel:
         return call(self.op.name, None, inputs, out, **{**self.attributes, **attributes})
 
 
-def is_ordinary(x: Any) -> bool:
+def _is_elsewhere_or_widened(tensor: Tensor, x: Tensor) -> bool:
+    may_be_widened = x.is_cuda and tensor.dtype != torch.float32
+    return tensor.device != x.device or (may_be_widened and torch.is_autocast_enabled("cuda"))
+
+
+def is_ordinary(x: Any, devices: int) -> bool:
     is_plain = type(x) is Tensor or type(x) is nn.Parameter
-    return bool(is_plain and x.is_cpu and x.layout == torch.strided and not x.is_nested)
+    return bool(is_plain and is_on(x, devices) and x.layout == torch.strided and not x.is_nested)
 
 
 class _Fused(torch.autograd.Function):

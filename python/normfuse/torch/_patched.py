@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from normfuse.torch._devices import CPU
 from normfuse.torch._fused_norm import FusedNorm, kernel_for
 from normfuse.torch._fused_sites import FusedSites, SiteFinder
 from normfuse.torch._namesake import Namesake, base_of, disguised, make_namesake
@@ -40,7 +41,9 @@ def _check_can_derive_from(cls: type) -> None:
         raise MismatchError("its class would notice a subclass")
 
 
-def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = True) -> FusedNorm:
+def examine(
+    module: nn.Module, shape: tuple[int, ...], devices: int, *, has_weights: bool
+) -> FusedNorm:
     """Raises MismatchError, and changes nothing. Without `has_weights`, they are not read."""
     cls = base_of(type(module))
     _check_can_derive_from(cls)
@@ -50,7 +53,7 @@ def examine(module: nn.Module, shape: tuple[int, ...], *, has_weights: bool = Tr
     findings = identify(module, cls, shape, has_weights=has_weights)
     if name := first_change(module, before):
         raise MismatchError(f"it changes {name}")
-    return FusedNorm(kernel_for(findings, pin(module, cls, findings.reads)))
+    return FusedNorm(kernel_for(findings, pin(module, cls, findings.reads)), devices)
 
 
 def examine_sites(module: nn.Module, finder: SiteFinder) -> tuple[FusedSites | None, list[str]]:
@@ -88,10 +91,10 @@ def patch_loaded(module: nn.Module) -> None:
     restore(module)
     with suppress(MismatchError):
         if had_sites:
-            if sites := examine_sites(module, SiteFinder())[0]:
+            if sites := examine_sites(module, SiteFinder(CPU))[0]:
                 install(module, sites)
         elif (shape := row_shape(module)) is not None:
-            install(module, examine(module, shape, has_weights=False))
+            install(module, examine(module, shape, CPU, has_weights=False))
 
 
 @cache

@@ -38,8 +38,8 @@ class Turning:
         dtypes = name_dtypes([each[:2] for each in self.rotation.arithmetic], "tables")
         return f"rope(style={self.rotation.style}) for {dtypes}"
 
-    def site(self, counts: CallCounts) -> "RotationSite":
-        return RotationSite(self, counts)
+    def site(self, counts: CallCounts, devices: int) -> "RotationSite":
+        return RotationSite(self, counts, devices)
 
 
 def _shortcut(rotation: Rotation, variables: tuple[Any, ...]) -> Any:
@@ -84,8 +84,8 @@ def _kernel(style: RopeStyle, rounds_once: bool, layout: Layout, turned: int | N
 class RotationSite(FusedCall):
     __slots__ = ("found",)
 
-    def __init__(self, found: Turning, counts: CallCounts) -> None:
-        super().__init__(counts)
+    def __init__(self, found: Turning, counts: CallCounts, devices: int) -> None:
+        super().__init__(counts, devices)
         self.found = found
 
     def start(self, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -96,7 +96,7 @@ class RotationSite(FusedCall):
         if not is_dynamo_compiling() and found.shortcut:
             turn_each, placing = found.shortcut
             count = len(found.variables)
-            if (ys := turn_each(arguments[:count], placing)) is not None:
+            if (ys := turn_each(arguments[:count], placing, self.devices)) is not None:
                 self.counts.fused += count - 2
                 return ys
         ys = self._turn(
@@ -111,8 +111,10 @@ class RotationSite(FusedCall):
         if self.is_traced():
             return self.decline("a tracer or a mode is active")
         for each in tensors:
-            if not is_ordinary(each):
-                return self.decline("an argument is not an ordinary tensor on the CPU")
+            if not is_ordinary(each, self.devices):
+                return self.decline(
+                    "an argument is not an ordinary tensor on a device that it serves"
+                )
         xs, tables = tensors[: -found.table_count], tensors[-found.table_count :]
         table, other = tables[0], tables[-1]
         ranks = xs[0].ndim, table.ndim
@@ -142,7 +144,7 @@ class RotationSite(FusedCall):
         if turned == width:
             return self.run(kernel, inputs)
         if is_dynamo_compiling():
-            return kernel.trace(inputs, rotary_dim=turned)
+            return kernel.trace(inputs, self.devices, rotary_dim=turned)
         return self.run(
             _kernel(rotation.style, arithmetic == "once", rotation.layout, turned), inputs
         )

@@ -17,7 +17,6 @@ struct CompiledFormula {
   Set spoilers;
   Pairing pairing;
   Form general;
-  Form on_gpu;
   FastPasses (*find_fast_passes)(const Target&, const Facts&, const RowSchedule&);
   SlowPasses (*find_slow_passes)(const Facts&);
 };

@@ -38,7 +38,6 @@ constinit const CompiledFormula kUnchanged{.name = "Unchanged",
                                            .spoilers = 0,
                                            .pairing = Pairing::none,
                                            .general = {},
-                                           .on_gpu = {},
                                            .find_fast_passes =
                                                [](const Target&, const Facts&, const RowSchedule&) {
                                                  return FastPasses{{}, copy_rows, true};

@@ -18,6 +18,7 @@ struct LayerNorm : Formula {
   }
 
   static constexpr Form kGeneral = Form().with(kWithinOwn | kAbsent, x1, x2);
+  /// What a GPU writes straight from its registers.
   static constexpr Form kOnGpu = kGeneral.with(kOwn, y)
                                      .with(kOwn | kAbsent, x1, x2)
                                      .with(kOwn | kFloat32 | kAbsent, gamma, beta, bias)

@@ -23,6 +23,7 @@ struct RmsNorm : Formula {
 
   static constexpr Form kGeneral =
       Form().with(kWithinOwn | kAbsent, x1, x2).with(kFloat32 | kAbsent, y1);
+  /// What a GPU writes straight from its registers.
   static constexpr Form kOnGpu = kGeneral.with(kOwn | kAbsent, x1, x2, y)
                                      .with(kAbsent, beta)
                                      .with(kOwn | kFloat32 | kAbsent, gamma)

@@ -8,7 +8,7 @@
 namespace normfuse::cuda {
 
 const Census& census() {
-  static const Census two{2, "the emulator has 2 devices"};
+  static const Census two{{0, 1}, "the emulator has 2 devices"};
   return two;
 }
 
@@ -24,7 +24,7 @@ LoadedKernel::LoadedKernel(std::string_view op, int device, Entry entry)
 
 void LoadedKernel::launch_grid(void* arguments, std::int64_t blocks, int threads,
                                void* /*stream*/) const {
-  emulator::require(device_ < census().devices, "there is no such device");
+  emulator::require(device_ < std::ssize(census().devices), "there is no such device");
   emulator::run_grid(*static_cast<const emulator::Kernel*>(entry_), arguments, blocks, threads);
 }
 

@@ -58,14 +58,25 @@ std::uint32_t narrow_pair(T /*type*/, float low, float high) {
   return T(low).bits | std::uint32_t{T(high).bits} << 16;
 }
 
-inline void load_16(const void* from, std::uint32_t* words) {
-  emulator::require(reinterpret_cast<std::uintptr_t>(from) % 16 == 0, "a load is misaligned");
-  std::memcpy(words, from, 16);
+inline void load_aligned(const void* from, void* to, std::size_t bytes) {
+  emulator::require(reinterpret_cast<std::uintptr_t>(from) % bytes == 0, "a load is misaligned");
+  std::memcpy(to, from, bytes);
 }
 
-inline void store_16(const std::uint32_t* words, void* to) {
-  emulator::require(reinterpret_cast<std::uintptr_t>(to) % 16 == 0, "a store is misaligned");
-  std::memcpy(to, words, 16);
+inline void store_aligned(const void* from, void* to, std::size_t bytes) {
+  emulator::require(reinterpret_cast<std::uintptr_t>(to) % bytes == 0, "a store is misaligned");
+  std::memcpy(to, from, bytes);
+}
+
+inline void load_16(const void* from, std::uint32_t* words) { load_aligned(from, words, 16); }
+inline void store_16(const std::uint32_t* words, void* to) { store_aligned(words, to, 16); }
+inline void load_8(const void* from, std::uint32_t* words) { load_aligned(from, words, 8); }
+inline void store_8(const std::uint32_t* words, void* to) { store_aligned(words, to, 8); }
+inline void store_2(std::uint16_t bits, void* to) { store_aligned(&bits, to, 2); }
+inline std::uint16_t load_2(const void* from) {
+  std::uint16_t bits = 0;
+  load_aligned(from, &bits, 2);
+  return bits;
 }
 
 template <class Body>

@@ -1,19 +1,27 @@
-// The schedules around a tile, which are the forward norms' kernels.
+// The schedules around a tile, which are the kernels of every forward formula.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
 #include "cuda/slow_row.h"
+#include "cuda/sweep.h"
 #include "cuda/tile.h"
 
 namespace normfuse::cuda {
+
+NORMFUSE_DEVICE std::int64_t row_of_team(const RowArguments& arguments) {
+  const std::int64_t block = arguments.first_block + block_index();
+  return arguments.is_row_per_block
+             ? block
+             : (block * block_size() + thread_index()) >> arguments.log2_lanes;
+}
 
 /// MergeN and Normal. Each input is read once and each output written once.
 template <class F>
 struct WholeRows {
   static constexpr bool kCentred = F::kCentred;
-  using Arguments = NormArguments;
+  using Arguments = RowArguments;
   static constexpr int kMostThreads = kMostRowThreads;
   /// Two such blocks leave a thread 64 registers. The other forms need more.
   static constexpr int kLeastBlocks =
@@ -21,31 +29,44 @@ struct WholeRows {
 
   NORMFUSE_DEVICE static void run(const Arguments& arguments) {
     Team<kCentred> team(arguments.log2_lanes, arguments.is_row_per_block);
-    const std::int64_t block = arguments.first_block + block_index();
-    const std::int64_t row = arguments.is_row_per_block
-                                 ? block
-                                 : (block * block_size() + thread_index()) >> arguments.log2_lanes;
+    const std::int64_t row = row_of_team(arguments);
     const bool has_row = row < arguments.rows;
     if (!any_lane(has_row)) return;
     const Operands<F> operands{arguments, has_row ? row : 0, 0};
+    if constexpr (F::Fast::kStatistic.exists) {
+      normalise(operands, team, has_row);
+    } else {
+      sweep(operands, team, 0, has_row ? arguments.cols : 0, RowNumbers<float>());
+    }
+  }
+
+ private:
+  NORMFUSE_DEVICE static void normalise(const Operands<F>& operands, Team<kCentred>& team,
+                                        bool has_row) {
+    const Arguments& arguments = operands.arguments;
     Tile<F> tile(operands, team, has_row ? static_cast<int>(arguments.cols) : 0);
     const Scale<float> scale(tile.moments(arguments.inverse_cols), arguments.inverse_cols,
                              arguments.settings.epsilon);
     const bool is_slow = has_row && !scale.is_usable(kCentred);
     const float rstd = scale.rstd();
     if (has_row && !is_slow && team.member == 0) operands.store_statistics(scale.mean(), rstd);
-    if (is_slow) tile.drop_columns();
-    tile.write(scale.centre, rstd, -scale.correction * rstd);
+    if constexpr (F::kPacked) {
+      if (is_slow) tile.drop_columns();
+      tile.write(scale.centre, rstd, -scale.correction * rstd);
+    } else {
+      sweep(operands, team, 0, has_row && !is_slow ? arguments.cols : 0,
+            RowNumbers<float>{scale.centre, scale.correction, rstd});
+    }
 
     if (!any_lane(is_slow)) [[likely]]
       return;
-    const SlowRow<F> slow(operands, team, is_slow ? arguments.cols : 0);
-    const Scale<double> exact(slow.moments(), static_cast<double>(arguments.cols),
-                              arguments.settings.epsilon);
+    const std::int64_t cols = is_slow ? arguments.cols : 0;
+    const Scale<double> exact(exact_moments(operands, team, cols),
+                              static_cast<double>(arguments.cols), arguments.settings.epsilon);
     const double exact_rstd = exact.rstd();
     if (is_slow && team.member == 0)
       operands.store_statistics(exact.mean(), static_cast<float>(exact_rstd));
-    slow.write(exact, exact_rstd);
+    sweep(operands, team, 0, cols, RowNumbers<double>{exact.centre, exact.correction, exact_rstd});
   }
 };
 
@@ -53,10 +74,10 @@ struct WholeRows {
 struct Part {
   static constexpr int kTileCols = kSplitThreads * kColsPerThread;
 
-  NORMFUSE_DEVICE Part(const NormArguments& arguments, std::int64_t block)
-      : row(block / arguments.parts),
-        first(block % arguments.parts * arguments.part_cols),
-        last(std::min(first + arguments.part_cols, arguments.cols)) {}
+  NORMFUSE_DEVICE static Part of_block(const RowArguments& arguments, std::int64_t block) {
+    const std::int64_t first = block % arguments.parts * arguments.part_cols;
+    return {block / arguments.parts, first, std::min(first + arguments.part_cols, arguments.cols)};
+  }
 
   NORMFUSE_DEVICE int tile_cols(std::int64_t column) const {
     return last - column < kTileCols ? static_cast<int>(last - column) : kTileCols;
@@ -73,14 +94,14 @@ inline constexpr int kLog2Warp = 5;
 template <class F>
 struct SumParts {
   static constexpr bool kCentred = F::kCentred;
-  using Arguments = NormArguments;
+  using Arguments = RowArguments;
   static constexpr int kMostThreads = kSplitThreads;
   static constexpr int kLeastBlocks = 2;
 
   NORMFUSE_DEVICE static void run(const Arguments& arguments) {
     Team<kCentred> team(kLog2Warp, /*is_block=*/true);
     const std::int64_t block = arguments.first_block + block_index();
-    const Part part(arguments, block);
+    const Part part = Part::of_block(arguments, block);
     Moments<double> all{};
     for (std::int64_t column = part.first; column < part.last; column += Part::kTileCols) {
       const int cols = part.tile_cols(column);
@@ -99,7 +120,7 @@ struct SumParts {
     const Moments<float> found = Tile<F>(operands, team, cols).moments(inverse_cols);
     if (Scale<float>(found, inverse_cols, operands.arguments.settings.epsilon).is_usable(kCentred))
       return {found.centre, found.sum, found.squares};
-    return SlowRow<F>(operands, team, cols).moments();
+    return exact_moments(operands, team, cols);
   }
 
   NORMFUSE_DEVICE static Moments<double> merge(Moments<double> a, double a_count, Moments<double> b,
@@ -115,35 +136,52 @@ struct SumParts {
 };
 
 /// SplitD's second kernel. Every block adds up its row's moments, a part per thread, and reads its
-/// own columns again.
+/// own columns again. A row that is paired or quantised has one block.
 template <class F>
 struct WriteParts {
   static constexpr bool kCentred = F::kCentred;
-  using Arguments = NormArguments;
+  using Arguments = RowArguments;
   static constexpr int kMostThreads = kSplitThreads;
   static constexpr int kLeastBlocks = 2;
 
   NORMFUSE_DEVICE static void run(const Arguments& arguments) {
     Team<kCentred> team(kLog2Warp, /*is_block=*/true);
+    const std::int64_t block = arguments.first_block + block_index();
     // Backwards, since what the first kernel read last is still in the cache.
-    const Part part(arguments,
-                    arguments.rows * arguments.parts - 1 - arguments.first_block - block_index());
-    const Scale<double> scale(moments_of_row(arguments, team, part.row),
-                              static_cast<double>(arguments.cols), arguments.settings.epsilon);
-    const double rstd = scale.rstd();
-    const Operands<F> operands{arguments, part.row, part.first};
-    if (part.first == 0 && team.member == 0)
-      operands.store_statistics(scale.mean(), static_cast<float>(rstd));
-    if (!scale.is_in_range())
-      return SlowRow<F>(operands, team, part.last - part.first).write(scale, rstd);
-    for (std::int64_t column = part.first; column < part.last; column += Part::kTileCols) {
-      Tile<F>({arguments, part.row, column}, team, part.tile_cols(column))
-          .write(static_cast<float>(scale.centre), static_cast<float>(rstd),
-                 static_cast<float>(-scale.correction * rstd));
+    const Part part = F::kTakesWholeRows
+                          ? Part{arguments.rows - 1 - block, 0, arguments.cols}
+                          : Part::of_block(arguments, arguments.rows * arguments.parts - 1 - block);
+    const Operands<F> operands{arguments, part.row, 0};
+    if constexpr (F::Fast::kStatistic.exists) {
+      normalise(operands, team, part);
+    } else {
+      sweep(operands, team, part.first, part.last, RowNumbers<float>());
     }
   }
 
  private:
+  NORMFUSE_DEVICE static void normalise(const Operands<F>& operands, Team<kCentred>& team,
+                                        const Part& part) {
+    const Arguments& arguments = operands.arguments;
+    const Scale<double> scale(moments_of_row(arguments, team, part.row),
+                              static_cast<double>(arguments.cols), arguments.settings.epsilon);
+    const RowNumbers<double> exact{scale.centre, scale.correction, scale.rstd()};
+    if (part.first == 0 && team.member == 0)
+      operands.store_statistics(scale.mean(), static_cast<float>(exact.rstd));
+    if (!scale.is_in_range()) return sweep(operands, team, part.first, part.last, exact);
+    const RowNumbers<float> numbers{static_cast<float>(exact.centre),
+                                    static_cast<float>(exact.correction),
+                                    static_cast<float>(exact.rstd)};
+    if constexpr (F::kPacked) {
+      for (std::int64_t column = part.first; column < part.last; column += Part::kTileCols) {
+        Tile<F>({arguments, part.row, column}, team, part.tile_cols(column))
+            .write(numbers.centre, numbers.rstd, -numbers.correction * numbers.rstd);
+      }
+    } else {
+      sweep(operands, team, part.first, part.last, numbers);
+    }
+  }
+
   NORMFUSE_DEVICE static Moments<double> moments_of_row(const Arguments& arguments,
                                                         Team<kCentred>& team, std::int64_t row) {
     const bool has_part = team.member < arguments.parts;
