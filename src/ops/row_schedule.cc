@@ -148,8 +148,9 @@ void schedule_groups(const RowWork& work, const Caches& caches, cpu::RowSchedule
                                      work.contiguous_outputs <= cpu::kMostOutputsInRoom;
   } else if (work.dtype == DType::float32 && work.reads_only_x && !work.is_paired &&
              !schedule.is_staged && row_bytes(work) <= double(caches.level2) / 8 &&
-             total_bytes(work) > double(caches.last_level) / 4) {
-    // There is so little arithmetic that the last level's latency shows.
+             total_bytes(work) > double(caches.last_level) / 4 && caches.level2 >= 1 << 20) {
+    // There is so little arithmetic that the last level's latency shows. A core with a smaller
+    // second level, such as Zen 3, loses a fifth by this.
     schedule.prefetch = cpu::Prefetch::across_passes;
   }
 }
