@@ -88,9 +88,11 @@ class Candidates {
       all.back().root.*most = kLargestFloat16;
     }
     std::vector<std::pair<double, std::size_t>> ranks;
+    ranks.reserve(all.size());
     for (const Candidate& each : all) ranks.emplace_back(distance(each.root), ranks.size());
     std::ranges::sort(ranks);
     std::vector<Candidate> best;
+    best.reserve(kMostHandedOn);
     for (std::size_t i = 0; i < kMostHandedOn; ++i) best.push_back(all[ranks[i].second]);
     if (rows_.size() >= kLeastRowsToFit) add_fitted(best);
     return best;
@@ -150,7 +152,8 @@ class Candidates {
     }
     std::ranges::sort(votes);
     for (const auto& [value, weight] : votes) {
-      if ((total -= 2 * weight) <= 0) return value;
+      total -= 2 * weight;
+      if (total <= 0) return value;
     }
     return 0;
   }

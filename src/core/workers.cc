@@ -47,6 +47,7 @@ void relax() {
 #endif
 }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps two cache lines apart.
 class alignas(64) Worker {
  public:
   /// False if another caller has this worker, or the system refuses its thread. Otherwise `finish`

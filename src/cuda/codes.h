@@ -40,7 +40,7 @@ struct Float8Format {
 
   NORMFUSE_DEVICE float widen(std::uint32_t code) const {
     const std::uint32_t size = code & 0x7F;
-    const float normal = std::bit_cast<float>((size << dropped_bits) + rebias());
+    const auto normal = std::bit_cast<float>((size << dropped_bits) + rebias());
     float value = normal < least_normal ? static_cast<float>(size) * step : normal;
     if (size >= (is_e4m3 ? 0x7F : 0x7C)) value = size == 0x7C ? INFINITY : NAN;
     return (code & 0x80) != 0 ? -value : value;

@@ -125,7 +125,7 @@ HWY_INLINE void convert_all(const void* from, void* to, std::size_t count, SpanS
 
 // Within float32's normal range, rounding to odd only cuts the fraction and notes what was there.
 // False if a value is outside it.
-HWY_INLINE bool cut_to_odd(const double* from, float* to, std::size_t count) {
+[[maybe_unused]] HWY_INLINE bool cut_to_odd(const double* from, float* to, std::size_t count) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<double, 8> d;
   const hn::RebindToUnsigned<decltype(d)> as_bits;
