@@ -87,10 +87,10 @@ target_link_libraries(normfuse_stress_tests PRIVATE
   normfuse_test_on_cpu normfuse_test_allocations normfuse::cann normfuse::normfuse GTest::gmock_main)
 gtest_discover_tests(normfuse_stress_tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
-# tests/consumer runs it. Here it gets a compile command, for the linter.
-add_library(normfuse_bare_names OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc)
-target_link_libraries(normfuse_bare_names PRIVATE normfuse::cann)
-set_target_properties(normfuse_bare_names PROPERTIES CXX_STANDARD 11)
+# tests/consumer runs them. Here they get compile commands, for the linter.
+add_library(normfuse_clients OBJECT EXCLUDE_FROM_ALL consumer/ge_bare_names.cc consumer/as_clients_do.cc)
+target_link_libraries(normfuse_clients PRIVATE normfuse::cann)
+set_target_properties(normfuse_clients PROPERTIES CXX_STANDARD 11)
 
 function(add_example_test example expected)
   add_test(NAME Example.${example} COMMAND example_${example})

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 import normfuse
+from normfuse._torch.dispatch import check_target
 
 __all__ = [
     "npu_add_layer_norm",
@@ -173,7 +174,14 @@ def npu_apply_rotary_pos_emb(
         raise ValueError(
             f"query, key and cos have shapes {shapes}, but must be {layout}, with N = 1 in cos"
         )
-    new_query, new_key = (npu_rotary_mul(each, cos, sin, rotary_mode) for each in (query, key))
+    # The tables' gradients need the values that are about to be overwritten.
+    is_learning = cos.requires_grad or sin.requires_grad
+    new_query, new_key = (
+        npu_rotary_mul(each.clone() if is_learning else each, cos, sin, rotary_mode)
+        for each in (query, key)
+    )
+    check_target("npu_apply_rotary_pos_emb", "query", query, new_query, ())
+    check_target("npu_apply_rotary_pos_emb", "key", key, new_key, ())
     return query.copy_(new_query), key.copy_(new_key)
 
 

@@ -56,7 +56,8 @@ BatchPlans::BatchPlans(const OperatorRules& rules, ListView<TensorDesc> inputs,
       plans_.emplace_back(rules, with_batch(inputs, batch), with_batch(call_.outputs(), batch),
                           attributes, options, batched);
     } catch (const Error& error) {
-      fail(error.code(), error.what(), " (for a batch of ", batch, ")");
+      fail(error.code(), error.what(), " (with ", batch,
+           " in place of -1, for a batch of that size)");
     }
     workspace_size_ = std::max(workspace_size_, plans_.back().workspace_size());
   } while (batch_of_plan(plans_.size() - 1) < max_batch_);

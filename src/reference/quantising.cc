@@ -35,7 +35,7 @@ struct Spread {
             other_end + std::abs(other_end) * kTwoRoundings};
   }
 
-  double value;
+  double value = 0;
   double one_end = value;
   double other_end = value;
 };
@@ -129,7 +129,7 @@ std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& 
   std::vector<Expected> out(2);
   std::vector<Spread> wide(values.values.empty() ? 0 : cols);
   std::vector<Spread> sharp(wide);
-  for (std::size_t first = 0; first < values.values.size(); first += cols) {
+  for (std::size_t index = 0, first = 0; first < values.values.size(); ++index, first += cols) {
     for (std::size_t i = first; i < first + cols; ++i) {
       const auto smoothed = [&](double v) {
         return in_single(in_single(v) * smooth[i % smooth.size()]);
@@ -139,7 +139,6 @@ std::vector<Expected> quantise(const Expected& values, DType dtype, const Dims& 
           around(values.unrounded[i]).map([&](double v) { return smoothed(round_to(dtype, v)); });
     }
     Spreads scale{scale_of(wide, settings.codes, faults), scale_of(sharp, settings.codes, faults)};
-    const std::size_t index = first / cols;
     if (!is_fixed) add_spreads(out[1], scale);
     if (index < settings.found_scales.size() && out[1].admits(index, settings.found_scales[index]))
       scale = {{settings.found_scales[index]}, {settings.found_scales[index]}};

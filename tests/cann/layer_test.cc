@@ -110,6 +110,27 @@ TEST_F(AclnnLayer, ApplyRotaryTakesViewsOfOneBuffer) {
   EXPECT_EQ(qkv.values(), GuardedTensor(qkv.desc()).fill(token).values());
 }
 
+TEST_F(AclnnLayer, ApplyRotaryRefusesJustTheViewsThatShareElements) {
+  const GuardedTensor buffer = GuardedTensor({float32, {2048}}).fill({1});
+  const GuardedTensor table = GuardedTensor({float32, {1, 2, 1, 64}}).fill({0});
+  const auto query = describe(buffer.data(), {float32, {1, 2, 2, 64}, {0, 384, 64, 1}}, 512);
+  const auto is_in_query = [](std::int64_t at) {
+    return (at >= 512 && at < 640) || (at >= 896 && at < 1024);
+  };
+  for (const std::int64_t stride : {64, 200, 384}) {
+    for (std::int64_t first = 0; first < 1100; ++first) {
+      bool is_shared = false;
+      for (int i = 0; i < 64; ++i)
+        is_shared = is_shared || is_in_query(first + i) || is_in_query(first + stride + i);
+      const auto key = describe(buffer.data(), {float32, {1, 2, 1, 64}, {0, stride, 64, 1}}, first);
+      ASSERT_EQ(run(aclnnApplyRotaryPosEmbGetWorkspaceSize, aclnnApplyRotaryPosEmb, query.get(),
+                    key.get(), of(table), of(table), 1),
+                is_shared ? 561002 : 0)
+          << first << ", " << stride;
+    }
+  }
+}
+
 TEST_F(AclnnLayer, AddLayerNormOfTwoDtypesIsInFloat32) {
   const auto wide = [](const Dims& shape, const std::vector<double>& values) {
     return GuardedTensor({float32, shape}).fill(values);

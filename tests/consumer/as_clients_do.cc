@@ -21,6 +21,7 @@ aclnnStatus aclnnRotaryPositionEmbedding(void*, uint64_t, aclOpExecutor*, aclrtS
 // NOLINTEND(readability-identifier-naming)
 }
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): as the clients have them.
 int main() {
   atb::infer::RmsNormParam param;
   param.layerType = atb::infer::RmsNormParam::RMS_NORM_PRENORM;
@@ -51,3 +52,4 @@ int main() {
               values[0][1]);
   return atb::DestroyOperation(operation);
 }
+// NOLINTEND(modernize-avoid-c-arrays)

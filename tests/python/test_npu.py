@@ -144,6 +144,23 @@ def test_the_other_rotations():
     assert_close(got, wanted, rtol=0, atol=0)
 
 
+def test_turning_in_place_gives_learned_tables_their_gradients():
+    heads = torch.randn(2, 1, 3, 4, 8)
+    tables = [torch.randn(1, 3, 1, 8, requires_grad=True) for _ in range(2)]
+    got = torch_npu.npu_apply_rotary_pos_emb(heads[0].clone(), heads[1].clone(), *tables)
+    assert_close(
+        torch.autograd.grad(torch.stack(got).square().sum(), tables),
+        torch.autograd.grad(turned(heads, *tables, "half").square().sum(), tables),
+    )
+
+
+def test_a_key_that_cannot_be_written_leaves_the_query():
+    query, table = torch.ones(1, 3, 4, 8), torch.full((1, 3, 1, 8), 3.0)
+    with pytest.raises(ValueError, match="key has elements that share memory"):
+        torch_npu.npu_apply_rotary_pos_emb(query, table.clone().expand_as(query), table, table)
+    assert (query == 1).all()
+
+
 @pytest.mark.parametrize("div_mode", [True, False])
 def test_fixed_scales(div_mode):
     x1, x2, gamma, beta = random(7, 40), random(7, 40), random(40), random(40)

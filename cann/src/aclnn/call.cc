@@ -145,6 +145,7 @@ void Call::add_step(Step step, ListView<Operand> inputs, ListView<Operand> outpu
 
 // Only now are the shapes known to be sane.
 aclOpExecutor* Call::finish() {
+  if (steps_.all.size() > 1) steps_.descs.assign(descs_.begin(), descs_.end());
   for (std::size_t i = 0; i < descs_.size(); ++i) {
     Slot& slot = slots_[i];
     if (descs_[i].dtype == DType::none) continue;

@@ -5,6 +5,7 @@
 
 #include "acl/capture.h"
 #include "acl/streams.h"
+#include "aclnn/overlap.h"
 #include "aclnn/tensors.h"
 #include "errors.h"
 #include "handle_table.h"
@@ -74,6 +75,12 @@ void check_overlaps(const Slots& slots, const Steps& steps) {
     const auto start = reinterpret_cast<std::intptr_t>(slot.storage);
     return std::pair(start + slot.range.first, start + slot.range.last);
   };
+  const auto interleave = [&](const Slot& a, const Slot& b) {
+    const std::int64_t distance = reinterpret_cast<std::intptr_t>(b.storage) + b.offset_bytes -
+                                  reinterpret_cast<std::intptr_t>(a.storage) - a.offset_bytes;
+    return !share_a_byte(steps.descs[&a - slots.begin()], steps.descs[&b - slots.begin()],
+                         distance);
+  };
   for (const Step& step : steps.all) {
     for (const Place& output : step.outputs) {
       if (output.slot >= Place::kNowhere) continue;
@@ -83,7 +90,7 @@ void check_overlaps(const Slots& slots, const Steps& steps) {
         const auto its = span_of(other);
         if (&other == &written ||
             std::max(own.first, its.first) >= std::min(own.second, its.second) ||
-            (!written.is_output && own.first != its.first))
+            (!written.is_output && interleave(written, other)))
           continue;
         if (own != its || other.is_output || &step != &steps.all.back())
           fail(ErrorCode::overlap, written.name, " overlaps ", other.name,

@@ -55,6 +55,8 @@ struct Step {
 
 struct Steps {
   std::vector<Step> all;
+  /// Of the slots, if there are several steps.
+  std::vector<TensorDesc> descs;
   /// The workspace has the scratch tensors first, and then what any one plan needs.
   std::size_t scratch_size = 0;
   std::size_t plan_workspace_size = 0;

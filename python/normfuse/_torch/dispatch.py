@@ -113,7 +113,8 @@ def _copy_out(op: Operator, results: tuple[Any, ...], out: tuple[Any, ...]) -> t
                 raise ValueError(
                     f"{op.name}: {port.name} is given, but there is none with {port.absent_with}"
                 )
-            _check_target(op, port.name, target, result, written)
+            _check_tensor(op, port.name, target)
+            check_target(op.name, port.name, target, result, written)
             written += (target,)
     return tuple(
         result if target is None else None if target is SKIP else target.copy_(result)
@@ -121,41 +122,41 @@ def _copy_out(op: Operator, results: tuple[Any, ...], out: tuple[Any, ...]) -> t
     )
 
 
-def _check_target(
-    op: Operator, name: str, target: Any, result: torch.Tensor, earlier: tuple[Any, ...]
+def check_target(
+    caller: str, name: str, target: torch.Tensor, result: torch.Tensor, earlier: tuple[Any, ...]
 ) -> None:
-    _check_tensor(op, name, target)
+    """Refuse a tensor that `result` could not be copied into."""
     if target.device != result.device:
-        raise ValueError(f"{op.name}: {name} is on {target.device}, but must be on {result.device}")
+        raise ValueError(f"{caller}: {name} is on {target.device}, but must be on {result.device}")
     if target.dtype != result.dtype:
-        raise TypeError(f"{op.name}: {name} has dtype {target.dtype}, but must have {result.dtype}")
+        raise TypeError(f"{caller}: {name} has dtype {target.dtype}, but must have {result.dtype}")
     if target.shape != result.shape:
         raise ValueError(
-            f"{op.name}: {name} has shape {list(target.shape)}, but must have {list(result.shape)}"
+            f"{caller}: {name} has shape {list(target.shape)}, but must have {list(result.shape)}"
         )
     base = _base_of(target)
     if torch.is_grad_enabled() and base.requires_grad and base.is_leaf:
-        raise ValueError(f"{op.name}: {name} is a leaf that requires grad, so it cannot be written")
+        raise ValueError(f"{caller}: {name} is a leaf that requires grad, so it cannot be written")
     if not torch.compiler.is_compiling():
-        _check_autograd_allows(op, name, target, result)
+        _check_autograd_allows(caller, name, target, result)
     if any(
         stride == 0 and length > 1
         for stride, length in zip(target.stride(), target.shape, strict=True)
     ):
-        raise ValueError(f"{op.name}: {name} has elements that share memory")
+        raise ValueError(f"{caller}: {name} has elements that share memory")
     if any(_overlap(target, other) for other in earlier):
-        raise ValueError(f"{op.name}: {name} overlaps another output, but must lie apart from it")
+        raise ValueError(f"{caller}: {name} overlaps another output, but must lie apart from it")
 
 
 def _check_autograd_allows(
-    op: Operator, name: str, target: torch.Tensor, result: torch.Tensor
+    caller: str, name: str, target: torch.Tensor, result: torch.Tensor
 ) -> None:
     if target.is_inference() and not torch.is_inference_mode_enabled():
-        raise ValueError(f"{op.name}: {name} is an inference tensor, so it cannot be written here")
+        raise ValueError(f"{caller}: {name} is an inference tensor, so it cannot be written here")
     autograd: Any = torch._C._autograd
     is_recorded = torch.is_grad_enabled() and (target.requires_grad or result.requires_grad)
     if is_recorded and target._is_view() and autograd._get_creation_meta(target).name != "DEFAULT":
-        raise ValueError(f"{op.name}: {name} is a view that autograd cannot write, as from chunk")
+        raise ValueError(f"{caller}: {name} is a view that autograd cannot write, as from chunk")
 
 
 def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
