@@ -64,7 +64,10 @@ void misread(Operand& input) {
 void add_input_faults(const Trial& trial, std::size_t port, std::vector<Guess>& guesses) {
   const std::string& name = trial.op->inputs[port].name;
   const TensorDesc& desc = trial.inputs[port].view.desc;
+  // Its other inputs say where x lies, so a guess at them could reach beyond x's memory.
+  const bool is_strided = trial.op->name == "LayerNormWithStride";
   for (const float number : {1.0F, 0.0F}) {
+    if (name == "xOffset" && number == 1) continue;
     // With no first input, nearly any operator gives zeros, which says nothing.
     if (port == 0 || (number == 0 && (name == "gamma" || name == "up" || name == "smooth")))
       continue;
@@ -80,14 +83,14 @@ void add_input_faults(const Trial& trial, std::size_t port, std::vector<Guess>& 
     const TensorDesc& other = trial.inputs[earlier].view.desc;
     if (other.dtype != desc.dtype || other.shape != desc.shape) continue;
     const std::string& other_name = trial.op->inputs[earlier].name;
+    if (is_strided && other_name != "gamma") continue;
     guesses.push_back(
         guess({"swapped_inputs",
                concat(other_name, " and ", name, " are swapped."),
                {{"inputs", Names{other_name, name}}}},
               [=](Trial& changed) { std::swap(changed.inputs[port], changed.inputs[earlier]); }));
   }
-  if (const DType other = other_half(desc.dtype);
-      other != DType::none && trial.op->name != "LayerNormWithStride") {
+  if (const DType other = other_half(desc.dtype); other != DType::none && !is_strided) {
     guesses.push_back(guess({"dtype",
                              concat(name, " is ", desc.dtype, ", but is read as ", other, "."),
                              {{"tensor", name}, {"fits", name_of(other)}}},

@@ -64,8 +64,10 @@ std::vector<ConstTensorView> strided_inputs(Views inputs) {
   if (x.data != nullptr)
     x.data = static_cast<const char*>(x.data) +
              static_cast<std::size_t>(read_exactly(inputs[4])[0]) * size_of(x.desc.dtype);
-  plain[1].desc = {plain[1].desc.dtype, {plain[1].desc.shape[1]}};
-  plain[2].desc = {plain[2].desc.dtype, {plain[2].desc.shape[1]}};
+  for (TensorDesc* weights : {&plain[1].desc, &plain[2].desc}) {
+    *weights = {
+        weights->dtype, {weights->shape[1]}, {weights->strides.empty() ? 1 : weights->strides[1]}};
+  }
   return plain;
 }
 
