@@ -40,6 +40,8 @@ if(NORMFUSE_SANITIZE MATCHES address)
                APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # That pass of GCC 12 crashes on some loops over SVE's vectors.
-  set_property(SOURCE ${compiled_formulas} APPEND PROPERTY COMPILE_OPTIONS -fno-code-hoisting)
+  # GCC 12's hoisting crashes on some loops over SVE's vectors. Its first scheduling pass moves all
+  # of a block's loads to the top, and the sums then spill.
+  set_property(SOURCE ${compiled_formulas} APPEND PROPERTY COMPILE_OPTIONS
+               -fno-code-hoisting -fno-schedule-insns)
 endif()

@@ -20,16 +20,17 @@ namespace normfuse::cpu::HWY_NAMESPACE::bf16 {
 // (1.0.3) or flushes subnormals (AVX512-BF16). A NaN must have a zero lower half: see clean_nan.
 HWY_INLINE VU to_upper_half(VF v) {
   const VU bits = bits_of(v);
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   // Adding a half is right except at a tie whose lower neighbour is even. There these bits are 0.
-  const VU unless_even_tie = splat(0x17FFF);
-  const VU half = splat(0x8000);
+  [[maybe_unused]] const VU unless_even_tie = splat(0x17FFF);
+  [[maybe_unused]] const VU half = splat(0x8000);
 #if HWY_TARGET == HWY_AVX3
   const __mmask16 add = _mm512_test_epi32_mask(bits.raw, unless_even_tie.raw);
   return VU{_mm512_mask_add_epi32(bits.raw, add, bits.raw, half.raw)};
-#else
+#elif HWY_TARGET == HWY_AVX2
   return hn::Add(bits, VU{_mm256_sign_epi32(half.raw, hn::And(bits, unless_even_tie).raw)});
-#endif
+#elif HWY_TARGET == NORMFUSE_NEON
+  // A lane of ones, shifted by 17 and rounded, is the half.
+  return VU{vrsraq_n_u32(bits.raw, vtstq_u32(bits.raw, unless_even_tie.raw), 17)};
 #else
   return hn::Add(hn::Add(bits, splat(0x7FFF)), hn::And(hn::ShiftRight<16>(bits), splat(1)));
 #endif
@@ -92,6 +93,12 @@ HWY_INLINE hn::Vec<DStep> pack(VF even, VF odd) {
   const __m512i upper_halves = _mm512_set4_epi32(0x0F0E, 0x0B0A, 0x0706, 0x0302);
   return {_mm512_mask_shuffle_epi8(to_upper_half(odd).raw, 0x3333333333333333,
                                    to_upper_half(even).raw, upper_halves)};
+#elif HWY_TARGET == NORMFUSE_NEON
+  return hn::Vec<DStep>{vtrn2q_u16(hn::BitCast(DStep(), to_upper_half(even)).raw,
+                                   hn::BitCast(DStep(), to_upper_half(odd)).raw)};
+#elif HWY_TARGET == HWY_SVE
+  return svtrn2_u16(hn::BitCast(DStep(), to_upper_half(even)),
+                    hn::BitCast(DStep(), to_upper_half(odd)));
 #else
   const auto lower = hn::BitCast(DStep(), hn::ShiftRight<16>(to_upper_half(even)));
   return hn::OddEven(hn::BitCast(DStep(), to_upper_half(odd)), lower);

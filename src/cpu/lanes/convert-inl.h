@@ -112,7 +112,7 @@ class Steps {
   // Touches no byte of the tensor past `count` elements. The buffer holds a whole step.
   template <bool kToBuffer, class Element>
   static HWY_INLINE void copy_first(std::size_t count, const Element* from, Element* to) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == NORMFUSE_NEON
     partial::copy_first<kToBuffer>(count, from, to);
 #elif HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SCALAR
     std::memcpy(to, from, count * sizeof(Element));

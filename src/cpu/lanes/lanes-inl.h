@@ -59,14 +59,19 @@ HWY_INLINE V constant(float value) { return join(hn::Set(DF(), value), hn::Set(D
 HWY_INLINE V to_float32(const V& v) { return join(first(v), second(v)); }
 
 // These keep a NaN. Highway's Min and Max do so only on x86, and only in their second argument.
-HWY_INLINE VF keeping_nan_max(VF bound, VF v) {
-  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3) return hn::Max(bound, v);
-  return hn::IfThenElse(hn::Lt(v, bound), bound, v);
-}
-HWY_INLINE VF keeping_nan_min(VF bound, VF v) {
-  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3) return hn::Min(bound, v);
-  return hn::IfThenElse(hn::Gt(v, bound), bound, v);
-}
+#if HWY_TARGET == NORMFUSE_NEON
+HWY_INLINE VF keeping_nan_max(VF bound, VF v) { return VF{vmaxq_f32(bound.raw, v.raw)}; }
+HWY_INLINE VF keeping_nan_min(VF bound, VF v) { return VF{vminq_f32(bound.raw, v.raw)}; }
+#elif HWY_TARGET == HWY_SVE
+HWY_INLINE VF keeping_nan_max(VF bound, VF v) { return svmax_f32_x(svptrue_b32(), v, bound); }
+HWY_INLINE VF keeping_nan_min(VF bound, VF v) { return svmin_f32_x(svptrue_b32(), v, bound); }
+#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+HWY_INLINE VF keeping_nan_max(VF bound, VF v) { return hn::Max(bound, v); }
+HWY_INLINE VF keeping_nan_min(VF bound, VF v) { return hn::Min(bound, v); }
+#else
+HWY_INLINE VF keeping_nan_max(VF bound, VF v) { return hn::IfThenElse(hn::Lt(v, bound), bound, v); }
+HWY_INLINE VF keeping_nan_min(VF bound, VF v) { return hn::IfThenElse(hn::Gt(v, bound), bound, v); }
+#endif
 HWY_INLINE V at_least(const V& v, float least) {
   const VF bound = hn::Set(DF(), least);
   return join(keeping_nan_max(bound, first(v)), keeping_nan_max(bound, second(v)));

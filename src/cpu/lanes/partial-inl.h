@@ -1,6 +1,6 @@
-// Loading and storing the first bytes of an AVX2 vector, and no others. Masked moves may fault on
-// the rest, and a copy through the stack costs some 12 ns, since a load cannot take its bytes from
-// several earlier stores. These branches go the same way in every row.
+// Loading and storing the first bytes of an AVX2 or NEON vector, and no others. AVX2's masked moves
+// may fault on the rest, and NEON has none. A copy through the stack costs some 12 ns, since a load
+// cannot take its bytes from several earlier stores. These branches go the same way in every row.
 #if defined(NORMFUSE_CPU_PARTIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NORMFUSE_CPU_PARTIAL_INL_H
 #undef NORMFUSE_CPU_PARTIAL_INL_H
@@ -12,34 +12,44 @@
 
 #include <cstring>
 
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == NORMFUSE_NEON
 HWY_BEFORE_NAMESPACE();
 namespace normfuse::cpu::HWY_NAMESPACE::partial {
 
+using DBytes = hn::ScalableTag<std::uint8_t>;
+using Bytes = hn::Vec<DBytes>;
+
 template <class Piece>
-HWY_INLINE __m128i load_piece(const std::byte* from) {
+HWY_INLINE Piece read(const std::uint8_t* from) {
   Piece piece;
   std::memcpy(&piece, from, sizeof piece);
-  return _mm_cvtsi64_si128(piece);
+  return piece;
 }
 
-/// `bytes` is a multiple of kSize, and below 32. The other lanes are zero.
+#if HWY_TARGET == HWY_AVX2
+
+template <class Piece>
+HWY_INLINE __m128i load_piece(const std::uint8_t* from) {
+  return _mm_cvtsi64_si128(read<Piece>(from));
+}
+
+/// `bytes` is a multiple of kSize, and less than a vector. The other lanes are zero.
 template <std::size_t kSize>
-HWY_INLINE __m256i load(const std::byte* from, std::size_t bytes) {
+HWY_INLINE Bytes load(const std::uint8_t* from, std::size_t bytes) {
   __m128i v = _mm_setzero_si128();
   if (kSize <= 2 && (bytes & 2) != 0) v = load_piece<std::uint16_t>(from + (bytes & 28));
   if ((bytes & 4) != 0) v = _mm_unpacklo_epi32(load_piece<std::uint32_t>(from + (bytes & 24)), v);
   if ((bytes & 8) != 0) v = _mm_unpacklo_epi64(load_piece<std::int64_t>(from + (bytes & 16)), v);
-  if ((bytes & 16) == 0) return _mm256_zextsi128_si256(v);
-  return _mm256_set_m128i(v, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  if ((bytes & 16) == 0) return {_mm256_zextsi128_si256(v)};
+  return {_mm256_set_m128i(v, _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)))};
 }
 
 template <std::size_t kSize>
-HWY_INLINE void store(__m256i all, std::byte* to, std::size_t bytes) {
-  __m128i v = _mm256_castsi256_si128(all);
+HWY_INLINE void store(Bytes all, std::uint8_t* to, std::size_t bytes) {
+  __m128i v = _mm256_castsi256_si128(all.raw);
   if ((bytes & 16) != 0) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), v);
-    v = _mm256_extracti128_si256(all, 1);
+    v = _mm256_extracti128_si256(all.raw, 1);
   }
   if ((bytes & 8) != 0) {
     _mm_storeu_si64(to + (bytes & 16), v);
@@ -52,28 +62,57 @@ HWY_INLINE void store(__m256i all, std::byte* to, std::size_t bytes) {
   if (kSize <= 2 && (bytes & 2) != 0) _mm_storeu_si16(to + (bytes & 28), v);
 }
 
+#else
+
+template <std::size_t kSize>
+HWY_INLINE Bytes load(const std::uint8_t* from, std::size_t bytes) {
+  std::uint64_t rest = 0;
+  if (kSize <= 2 && (bytes & 2) != 0) rest = read<std::uint16_t>(from + (bytes & 12));
+  if ((bytes & 4) != 0) rest = rest << 32 | read<std::uint32_t>(from + (bytes & 8));
+  return Bytes{(bytes & 8) != 0 ? vcombine_u8(vld1_u8(from), vcreate_u8(rest))
+                                : vcombine_u8(vcreate_u8(rest), vcreate_u8(0))};
+}
+
+template <std::size_t kSize>
+HWY_INLINE void store(Bytes all, std::uint8_t* to, std::size_t bytes) {
+  const uint64x2_t halves = vreinterpretq_u64_u8(all.raw);
+  std::uint64_t rest = vgetq_lane_u64(halves, 0);
+  if ((bytes & 8) != 0) {
+    std::memcpy(to, &rest, 8);
+    rest = vgetq_lane_u64(halves, 1);
+  }
+  if ((bytes & 4) != 0) {
+    std::memcpy(to + (bytes & 8), &rest, 4);
+    rest >>= 32;
+  }
+  if (kSize <= 2 && (bytes & 2) != 0) std::memcpy(to + (bytes & 12), &rest, 2);
+}
+
+#endif
+
 /// As Steps::copy_first, for less than a step.
 template <bool kToBuffer, class Element>
 HWY_INLINE void copy_first(std::size_t count, const Element* from, Element* to) {
   constexpr std::size_t kSize = sizeof(Element);
-  const auto* source = reinterpret_cast<const __m256i*>(from);
-  auto* target = reinterpret_cast<__m256i*>(to);
-  const std::size_t bytes = count * kSize % 32;
-  const bool has_whole = kSize == 4 && count >= 8;
+  constexpr std::size_t kVector = sizeof(Bytes);
+  const DBytes d;
+  const auto* source = reinterpret_cast<const std::uint8_t*>(from);
+  auto* target = reinterpret_cast<std::uint8_t*>(to);
+  const std::size_t bytes = count * kSize % kVector;
+  const bool has_whole = kSize == 4 && count >= lanes();
   if constexpr (kToBuffer) {
-    const __m256i part = load<kSize>(reinterpret_cast<const std::byte*>(source + has_whole), bytes);
-    _mm256_store_si256(target, has_whole ? _mm256_loadu_si256(source) : part);
-    if constexpr (kSize == 4)
-      _mm256_store_si256(target + 1, has_whole ? part : _mm256_setzero_si256());
+    const Bytes part = load<kSize>(source + has_whole * kVector, bytes);
+    hn::Store(has_whole ? hn::LoadU(d, source) : part, d, target);
+    if constexpr (kSize == 4) hn::Store(has_whole ? part : hn::Zero(d), d, target + kVector);
   } else {
-    __m256i part = _mm256_load_si256(source);
+    Bytes part = hn::Load(d, source);
     if constexpr (kSize == 4) {
       if (has_whole) {
-        _mm256_storeu_si256(target, part);
-        part = _mm256_load_si256(source + 1);
+        hn::StoreU(part, d, target);
+        part = hn::Load(d, source + kVector);
       }
     }
-    store<kSize>(part, reinterpret_cast<std::byte*>(target + has_whole), bytes);
+    store<kSize>(part, target + has_whole * kVector, bytes);
   }
 }
 
