@@ -98,23 +98,33 @@ HWY_INLINE void transpose_squares(const std::byte* from, std::int64_t from_strid
     hn::StoreU(hn::Load(d, &now[i * kLanes]), d, reinterpret_cast<T*>(to + i * to_stride));
 }
 
-// A last block that would be ragged overlaps the one before it instead.
-template <class T, std::size_t kSquares>
+// Writes kAcross vectors side by side. A last block that would be ragged overlaps the one before it
+// instead.
+template <class T, std::size_t kSquares, std::int64_t kAcross = 1>
 void transpose(const MatrixCopy& copy, RunPrefetcher& prefetcher) {
   RunPrefetcher ahead = prefetcher;
   constexpr std::int64_t kSize = sizeof(T);
   constexpr std::int64_t kRows = kBlockBytes / kSize;
-  constexpr std::int64_t kCols = kSquares * kRows;
+  constexpr std::int64_t kLanes = kSquares * kRows;
+  constexpr std::int64_t kCols = kAcross * kLanes;
   const auto [from, row_stride, col_stride, to, to_stride, rows, cols] = copy;
   for (std::int64_t c = 0; c < cols; c += kCols) {
     const std::int64_t col = std::min(c, cols - kCols);
-    for (std::int64_t r = 0; r < rows; r += kRows) {
-      const std::int64_t row = std::min(r, rows - kRows);
-      const std::byte* source = from + col * col_stride + row * kSize;
+    const std::byte* source = from + col * col_stride;
+    std::byte* target = to + col * kSize;
+    for (std::int64_t left = rows; left > 0; left -= kRows) {
+      if (left < kRows) [[unlikely]] {
+        source -= (kRows - left) * kSize;
+        target -= (kRows - left) * to_stride;
+      }
 #pragma GCC unroll 8
       for (std::int64_t bytes = 0; bytes < kRows * kCols * kSize; bytes += 64) ahead.fetch_line();
-      transpose_squares<T, kSquares>(source, col_stride, to + row * to_stride + col * kSize,
-                                     to_stride);
+#pragma GCC unroll 2
+      for (std::int64_t i = 0; i < kCols; i += kLanes)
+        transpose_squares<T, kSquares>(source + i * col_stride, col_stride, target + i * kSize,
+                                       to_stride);
+      source += kBlockBytes;
+      target += kRows * to_stride;
     }
   }
   prefetcher = ahead;
@@ -137,6 +147,12 @@ void copy_matrix(const MatrixCopy& copy, RunPrefetcher& prefetcher) {
   if (copy.from_row_stride == kSize && copy.rows * kSize >= kBlockBytes) {
 #if HWY_TARGET == HWY_AVX3
     if (row_bytes >= 4 * kBlockBytes) return transpose<T, 4>(copy, prefetcher);
+#endif
+#if HWY_TARGET == HWY_AVX2
+    // Writing whole cache lines is faster, unless the many lines that it reads crowd into a few of
+    // L1's sets.
+    if (row_bytes >= 4 * kBlockBytes && copy.from_col_stride % (256 * kSize) != 0)
+      return transpose<T, 2, 2>(copy, prefetcher);
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
     if (row_bytes >= 2 * kBlockBytes) return transpose<T, 2>(copy, prefetcher);
