@@ -21,7 +21,8 @@ from worker import Worker
 
 LIBRARIES = ("normfuse", "native", "torch", "onnxruntime", "onednn")
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-# A peer so far behind the fastest after two rounds cannot win, and would take most of the time.
+HEATS = 2
+# A peer so far behind the fastest after the heats cannot win, and would take most of the time.
 HOPELESS = 2
 
 
@@ -48,15 +49,23 @@ def race(case: Case, workers: list[Worker], rounds: int) -> dict[str, Any]:
     ]
     if set(wrong) & set(report.OURS) or set(report.peers_among(samples)) <= set(wrong):
         sys.exit(f"{case}: normfuse disagrees with {', '.join(wrong)}")
-    seconds: dict[str, list[float]] = {name: [] for name in samples if name not in wrong}
-    racing = list(seconds)
-    for finished in range(1, rounds + 1):
-        for name in racing:
-            seconds[name].append(samples[name][0].ask("turn", name))
-        if finished == 2:
-            for rivals in (report.peers_among(racing), report.limits_among(racing)):
-                best = min((min(seconds[name]) for name in rivals), default=0)
-                racing = [n for n in racing if n not in rivals or min(seconds[n]) < HOPELESS * best]
+
+    def take_turns(names: list[str], count: int) -> dict[str, list[float]]:
+        times: dict[str, list[float]] = {name: [] for name in names}
+        for name in names * count:
+            times[name].append(samples[name][0].ask("turn", name))
+        return times
+
+    racing = [name for name in samples if name not in wrong]
+    seconds = take_turns(racing, HEATS if rounds else 0)
+    if rounds:
+        for rivals in (report.peers_among(racing), report.limits_among(racing)):
+            best = min((min(seconds[name]) for name in rivals), default=0)
+            racing = [n for n in racing if n not in rivals or min(seconds[n]) < HOPELESS * best]
+        # Whoever follows a very slow peer needs more than a turn to win back the shared cache, so
+        # neither the heats nor the next round count.
+        take_turns(racing, 1)
+        seconds |= take_turns(racing, rounds)
     return {
         "op": case.op,
         "dtype": case.dtype,

@@ -34,7 +34,8 @@ _PREFACE = """# Against other libraries
 A cell is how many times as fast as the fastest peer normfuse is, with `out=` / allocating, and that
 peer: PyTorch **e**ager, its **b**uilt-in operator, `torch.`**c**`ompile`, **O**NNX Runtime, or
 one**D**NN. In brackets is the share of the limit that a planned call from C++ reaches. Bold is a
-loss, or a mean below its aim. With the "keeping" allocator, glibc keeps its pages.
+loss, or a mean that is below the project's aim before it is rounded. The float32 norms have one
+figure, from C++. With the "keeping" allocator, glibc keeps its pages.
 """
 
 
