@@ -126,6 +126,8 @@ TEST(SameBits, WhateverTheCallersFloatMode) {
 TEST(SameBits, ACallersTrapsDoNotFire) {
   const Problem problem = problem_of(DType::bfloat16, {3, 9}, {0, 1e38}, {1e38}, {1}, {0});
   const Tensors outputs = problem.new_outputs();
+  // A flag that an earlier test left in the x87 unit would fire as soon as its trap is on.
+  std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO);
   problem.run_into(outputs);
   fedisableexcept(FE_ALL_EXCEPT);
