@@ -1,3 +1,6 @@
+# Clang 19 blames the caller for a deprecated function inside libstdc++ 12's stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
 find_header_library(CLI11 2.1 DEBIAN libcli11-dev OPTION CLI11
   URL https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
   SHA256 46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)

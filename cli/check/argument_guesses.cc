@@ -132,9 +132,9 @@ std::vector<Guess> rounding_guesses(const Trial& trial) {
                  " conversion ", fault, ".");
       guesses.push_back(
           guess({"rounding_bias", text, {{"fits", name_of(mode)}, {"everywhere", is_everywhere}}},
-                [is_everywhere, mode = mode](Trial& changed) {
-                  changed.last_rounding = mode;
-                  if (is_everywhere) changed.other_roundings = mode;
+                [is_everywhere, rounding = mode](Trial& changed) {
+                  changed.last_rounding = rounding;
+                  if (is_everywhere) changed.other_roundings = rounding;
                 }));
     }
   }

@@ -28,8 +28,8 @@ std::vector<WrongElement> wrong_elements(const ConstTensorView& output,
 Finding describe_statistic(const std::string& name, const std::vector<WrongElement>& wrong) {
   for (const auto& [power, what] :
        {std::pair(-1, "the root itself"), {-2, "what is under the root"}}) {
-    const auto fits = [power = power](const WrongElement& each) {
-      return std::abs(each.got / std::pow(each.wanted, power) - 1) < 0.01;
+    const auto fits = [exponent = power](const WrongElement& each) {
+      return std::abs(each.got / std::pow(each.wanted, exponent) - 1) < 0.01;
     };
     if (name == "rstd" && std::ranges::all_of(wrong, fits))
       return {"row_statistic",
