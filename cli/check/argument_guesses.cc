@@ -67,7 +67,6 @@ void add_input_faults(const Trial& trial, std::size_t port, std::vector<Guess>& 
   // Its other inputs say where x lies, so a guess at them could reach beyond x's memory.
   const bool is_strided = trial.op->name == "LayerNormWithStride";
   for (const float number : {1.0F, 0.0F}) {
-    if (name == "xOffset" && number == 1) continue;
     // With no first input, nearly any operator gives zeros, which says nothing.
     if (port == 0 || (number == 0 && (name == "gamma" || name == "up" || name == "smooth")))
       continue;

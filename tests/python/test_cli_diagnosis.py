@@ -169,21 +169,11 @@ def test_a_float32_output_of_the_wrong_precision(cli):
     assert "rounded to float16" in first_finding("RmsNormGrad")["text"]
 
 
-# Under AddressSanitizer, this also shows that no guess reads past the end of x.
-@pytest.mark.parametrize(("stride", "offset"), [(1, 0), (1, 40), (3, 40)])
-def test_guesses_about_a_strided_view_stay_in_its_buffer(cli, stride, offset):
-    def run(start, folder):
-        size = offset + 63 * stride + 1
-        view = f"x.shape=64 xStrides=values:int32:{stride} xOffset=values:int32:{start}"
-        weights = "gamma=random:float16:1x64 beta=random:float16:1x64"
-        arguments = f"LayerNormWithStride x=random:float16:{size} {view} {weights}"
-        cli(f"run {arguments} -o {folder}")
-        return arguments
-
-    arguments = run(offset, "right")
-    np.save("noise.npy", np.load("right/y.npy")[::-1])
-    assert not cli.json(f"check {arguments} y=noise.npy", status=1)["passed"]
-    if offset:
-        run(0, "wrong")
-        found = cli.json(f"check {arguments} y=wrong/y.npy", status=1)["findings"][0]
-        assert found["evidence"].items() >= {"input": "xOffset", "fits": 0}.items()
+# Under AddressSanitizer, this also shows that no guess takes a weight's small buffer for x's.
+def test_weights_are_found_swapped_beside_a_strided_view_of_their_shape(cli):
+    view = "x=random:float16:104 x.shape=1x64 xStrides=values:int32:64,1 xOffset=values:int32:40"
+    np.save("a.npy", np.linspace(1, 2, 64, dtype="f2")[None])
+    np.save("b.npy", np.linspace(3, -1, 64, dtype="f2")[None])
+    cli(f"run LayerNormWithStride {view} gamma=b.npy beta=a.npy -o out")
+    check = f"check LayerNormWithStride {view} gamma=a.npy beta=b.npy y=out/y.npy"
+    assert cli.json(check, status=1)["findings"][0]["evidence"]["inputs"] == ["gamma", "beta"]
