@@ -64,7 +64,7 @@ void misread(Operand& input) {
 void add_input_faults(const Trial& trial, std::size_t port, std::vector<Guess>& guesses) {
   const std::string& name = trial.op->inputs[port].name;
   const TensorDesc& desc = trial.inputs[port].view.desc;
-  // Its other inputs say where x lies, so a guess at them could reach beyond x's memory.
+  // That operator reads x at an offset, which would overrun any other buffer put in x's place.
   const bool is_strided = trial.op->name == "LayerNormWithStride";
   for (const float number : {1.0F, 0.0F}) {
     // With no first input, nearly any operator gives zeros, which says nothing.
